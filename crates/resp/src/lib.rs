@@ -1,1 +1,3 @@
 //! The Redis wire protocol and its number formats.
+
+pub mod float;
