@@ -1,0 +1,221 @@
+//! Span descriptors, and the map that finds one from an address.
+//!
+//! Descriptors live outside the spans, so an empty span can go back to the system whole, and any
+//! address at all can be looked up. Their fields are atomics only so that they can be shared: each
+//! is written under the lock of the class or pool that holds the span.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
+
+use crate::class::Class;
+use crate::os;
+
+const PAGE_BITS: u32 = 16;
+const LEAF_BITS: u32 = 16;
+const ROOT_BITS: u32 = 48 - LEAF_BITS - PAGE_BITS;
+
+/// The descriptors of 4 GB of addresses. Only the parts in use become resident.
+type Leaf = [Span; 1 << LEAF_BITS];
+
+static ROOT: [AtomicPtr<Leaf>; 1 << ROOT_BITS] =
+    [const { AtomicPtr::new(ptr::null_mut()) }; 1 << ROOT_BITS];
+
+/// The size of a span, which is also its alignment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    Narrow,
+    Wide,
+}
+
+impl Width {
+    pub const fn bytes(self) -> usize {
+        match self {
+            Self::Narrow => 1 << PAGE_BITS,
+            Self::Wide => 4 << PAGE_BITS,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    /// No span of ours starts here.
+    Foreign,
+    /// Mapped and never used.
+    Fresh,
+    /// Empty and still resident.
+    Dirty,
+    /// Empty and given back to the system.
+    Released,
+    Serving(Class),
+}
+
+/// All zeroes is a valid, foreign span.
+pub struct Span {
+    previous: AtomicPtr<Span>,
+    next: AtomicPtr<Span>,
+    base: AtomicPtr<u8>,
+    /// The head of the list of freed blocks.
+    freed: AtomicPtr<u8>,
+    /// Blocks from this index on have never been handed out.
+    carved: AtomicU16,
+    live: AtomicU16,
+    state: AtomicU8,
+}
+
+impl Span {
+    /// The descriptor of the span of this width that would hold `address`.
+    #[inline]
+    pub fn find(address: usize, width: Width) -> Option<&'static Self> {
+        let page = (address & !(width.bytes() - 1)) >> PAGE_BITS;
+        let leaf = ROOT.get(page >> LEAF_BITS)?.load(Acquire);
+        // SAFETY: a leaf is zeroed before it is published and is never unmapped.
+        Some(&unsafe { leaf.as_ref() }?[page % (1 << LEAF_BITS)])
+    }
+
+    /// The descriptor of a span that is known to be ours.
+    #[inline]
+    pub fn holding(address: usize, width: Width) -> &'static Self {
+        // An allocator may not unwind.
+        Self::find(address, width).unwrap_or_else(|| std::process::abort())
+    }
+
+    /// Makes room for the descriptors around `address`, if there is memory for them.
+    pub fn prepare(address: usize) -> Option<()> {
+        let slot = ROOT.get(address >> (PAGE_BITS + LEAF_BITS))?;
+        if slot.load(Acquire).is_null() {
+            let leaf = os::map(size_of::<Leaf>())?;
+            os::set_huge_pages(leaf, size_of::<Leaf>(), false);
+            if slot.compare_exchange(ptr::null_mut(), leaf.cast(), AcqRel, Acquire).is_err() {
+                // SAFETY: another thread's leaf won, so nothing refers to this one.
+                unsafe { os::unmap(leaf, size_of::<Leaf>()) };
+            }
+        }
+        Some(())
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        self.base.load(Relaxed)
+    }
+
+    pub fn set_base(&self, base: *mut u8) {
+        self.base.store(base, Relaxed);
+    }
+
+    #[inline]
+    pub fn live(&self) -> usize {
+        self.live.load(Relaxed).into()
+    }
+
+    #[inline]
+    pub fn state(&self) -> State {
+        match self.state.load(Relaxed) {
+            0 => State::Foreign,
+            1 => State::Fresh,
+            2 => State::Dirty,
+            3 => State::Released,
+            code => Class::from_index(code - 4).map_or(State::Foreign, State::Serving),
+        }
+    }
+
+    /// Gives a span with no live blocks a new role.
+    pub fn reset(&self, state: State) {
+        let code = match state {
+            State::Foreign => 0,
+            State::Fresh => 1,
+            State::Dirty => 2,
+            State::Released => 3,
+            State::Serving(class) => class.index() as u8 + 4,
+        };
+        self.state.store(code, Relaxed);
+        self.freed.store(ptr::null_mut(), Relaxed);
+        self.carved.store(0, Relaxed);
+    }
+
+    /// Hands out a block.
+    ///
+    /// # Safety
+    /// The span serves `class` and is not full, and the caller holds the class's lock.
+    #[inline]
+    pub unsafe fn take(&self, class: Class) -> *mut u8 {
+        self.live.store(self.live.load(Relaxed) + 1, Relaxed);
+        let block = self.freed.load(Relaxed);
+        if block.is_null() {
+            let carved = self.carved.load(Relaxed);
+            self.carved.store(carved + 1, Relaxed);
+            return self.base().wrapping_add(usize::from(carved) * class.block_bytes());
+        }
+        // SAFETY: `put` linked this block.
+        self.freed.store(unsafe { next_block(block) }, Relaxed);
+        block
+    }
+
+    /// Takes a block back.
+    ///
+    /// # Safety
+    /// The block came from this span and is no longer used, and the caller holds the class's lock.
+    #[inline]
+    pub unsafe fn put(&self, block: *mut u8) {
+        // SAFETY: the block is free.
+        unsafe { link_block(block, self.freed.load(Relaxed)) };
+        self.freed.store(block, Relaxed);
+        self.live.store(self.live.load(Relaxed) - 1, Relaxed);
+    }
+}
+
+/// # Safety
+/// `block` is free and was linked by [`link_block`].
+#[inline]
+pub unsafe fn next_block(block: *mut u8) -> *mut u8 {
+    // SAFETY: the block starts with a pointer.
+    unsafe { block.cast::<*mut u8>().read_unaligned() }
+}
+
+/// # Safety
+/// `block` is a free block that the caller owns.
+#[inline]
+pub unsafe fn link_block(block: *mut u8, next: *mut u8) {
+    // SAFETY: the smallest class has room for a pointer.
+    unsafe { block.cast::<*mut u8>().write_unaligned(next) }
+}
+
+/// A doubly linked list of spans. A span is in at most one.
+pub struct SpanList {
+    first: Option<&'static Span>,
+}
+
+impl SpanList {
+    pub const EMPTY: Self = Self { first: None };
+
+    pub fn first(&self) -> Option<&'static Span> {
+        self.first
+    }
+
+    pub fn push(&mut self, span: &'static Span) {
+        set_link(&span.previous, None);
+        set_link(&span.next, self.first);
+        if let Some(first) = self.first.replace(span) {
+            set_link(&first.previous, Some(span));
+        }
+    }
+
+    pub fn remove(&mut self, span: &Span) {
+        let (previous, next) = (follow(&span.previous), follow(&span.next));
+        match previous {
+            Some(previous) => set_link(&previous.next, next),
+            None => self.first = next,
+        }
+        if let Some(next) = next {
+            set_link(&next.previous, previous);
+        }
+    }
+}
+
+fn set_link(link: &AtomicPtr<Span>, to: Option<&'static Span>) {
+    link.store(to.map_or(ptr::null(), ptr::from_ref).cast_mut(), Relaxed);
+}
+
+fn follow(link: &AtomicPtr<Span>) -> Option<&'static Span> {
+    // SAFETY: links are null or were made from static references.
+    unsafe { link.load(Relaxed).as_ref() }
+}
