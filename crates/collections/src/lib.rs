@@ -1,0 +1,23 @@
+//! The packed data structures that hold keys and values. They know nothing of commands.
+//!
+//! A key and its value share one [`Record`], and records live in a [`Table`]. Each
+//! collection type offers a read view and a write view over a record, which hide whether
+//! the value is packed into the record or is a [`Large`] structure behind it.
+
+mod blob;
+pub mod hash;
+mod large;
+pub mod list;
+mod prefetch;
+mod record;
+pub mod set;
+pub mod stream;
+pub mod string;
+pub mod table;
+pub mod zset;
+
+pub use blob::Blob;
+pub use large::Large;
+pub use prefetch::{Stage, prefetch};
+pub use record::{Contents, Kind, Record};
+pub use table::{KeyHash, NEVER, Table};

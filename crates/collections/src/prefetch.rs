@@ -1,0 +1,32 @@
+//! Cache hints. A pipeline's lookups miss the cache independently, so asking for all
+//! their lines first makes the misses overlap.
+
+/// How far to follow a lookup. Each stage reads only what the one before it asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// Ask for the table slot.
+    Slot,
+    /// Read the slot, and ask for the element it points at.
+    Element,
+    /// Read the element, and ask for whatever lies behind it.
+    Beyond,
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe)]
+pub fn prefetch<T: ?Sized>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults and changes nothing that a program can observe.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        let address = address.cast::<u8>();
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+    let _ = address;
+}

@@ -1,0 +1,358 @@
+//! The packed hash table, which spends about ten bytes on an element at any size.
+//!
+//! A slot is one word: a pointer with sixteen bits of the hash on top. The high bits of a
+//! hash choose a segment of a thousand or so elements. Segments split and merge one at a
+//! time (linear hashing), and each is resized on its own in steps of a sixth, so the table
+//! is always dense and no operation waits for more than one segment. A table that doubles
+//! would be half empty after each step.
+//!
+//! Guarantees:
+//! - Elements are visited in hash order at every size, so a scan finds each element that
+//!   is present throughout, and repeats one only if the table shrank.
+//! - A segment remembers when its first element is due, so deadlines need no second table.
+
+mod key_hash;
+mod segment;
+#[cfg(test)]
+mod tests;
+
+pub use key_hash::KeyHash;
+use segment::{Segment, look_ahead};
+
+use crate::{Blob, Stage, prefetch};
+
+/// The due time of something that has no deadline.
+pub const NEVER: u64 = u64::MAX;
+/// Scan cursors are below two to this power.
+pub const CURSOR_BITS: u32 = 44;
+
+/// Mean segment sizes at which one is added, and at which one is taken away.
+const SPLIT_ABOVE: usize = 768;
+const MERGE_BELOW: usize = 192;
+
+/// Something a [`Table`] can hold: a [`Blob`] with a key in it.
+pub trait Element {
+    fn key(&self) -> &[u8];
+    fn blob(&self) -> &Blob;
+    /// Passes the tag on to the blob.
+    fn set_tag(&mut self, tag: u16);
+}
+
+impl Element for Blob {
+    #[inline]
+    fn key(&self) -> &[u8] {
+        self
+    }
+
+    #[inline]
+    fn blob(&self) -> &Blob {
+        self
+    }
+
+    #[inline]
+    fn set_tag(&mut self, tag: u16) {
+        self.set_tag(tag);
+    }
+}
+
+/// Where an element is, until the next insertion or removal. Index a table with it.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    segment: u32,
+    index: u32,
+}
+
+/// A set of elements with distinct keys. An element changed in place must keep its key and
+/// its blob's tag, as `Blob::reshape` and `Record::replace` do.
+#[derive(Clone)]
+pub struct Table<T> {
+    /// Indexed by the high bits of the hash, reversed, so that a split appends.
+    segments: Vec<Segment<T>>,
+    len: usize,
+    due: u64,
+}
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self { segments: Vec::new(), len: 0, due: NEVER }
+    }
+}
+
+impl<T: Element> Table<T> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of the segment for `hash`, or 0 if there is none yet.
+    #[inline]
+    fn locate(&self, hash: u64) -> usize {
+        let count = self.segments.len();
+        let mask = usize::MAX >> (count | 1).leading_zeros();
+        let number = ((hash >> 32) as u32).reverse_bits() as usize & mask;
+        if number < count { number } else { number & mask >> 1 }
+    }
+
+    #[inline]
+    pub fn find(&self, hash: KeyHash, key: &[u8]) -> Option<Slot> {
+        let number = self.locate(hash.0);
+        let segment = self.segments.get(number)?;
+        let index = segment.find(segment.tag(hash.0), key)?;
+        Some(Slot { segment: number as u32, index: index as u32 })
+    }
+
+    #[inline]
+    pub fn get(&self, hash: KeyHash, key: &[u8]) -> Option<&T> {
+        self.find(hash, key).map(|slot| &self[slot])
+    }
+
+    /// Adds an element whose key has this hash and is not in the table.
+    pub fn insert(&mut self, hash: KeyHash, element: T) -> Slot {
+        if self.len >= self.segments.len() * SPLIT_ABOVE {
+            self.split();
+        }
+        self.len += 1;
+        let number = self.locate(hash.0);
+        let segment = &mut self.segments[number];
+        let index = segment.insert(segment.tag(hash.0), element);
+        Slot { segment: number as u32, index: index as u32 }
+    }
+
+    pub fn remove(&mut self, slot: Slot) -> T {
+        let element = self.segments[slot.segment as usize].remove(slot.index as usize);
+        self.len -= 1;
+        if self.len < (self.segments.len() - 1) * MERGE_BELOW {
+            self.merge();
+        }
+        element
+    }
+
+    /// The segment that `number` is split from, and merges back into.
+    fn parent(number: usize) -> usize {
+        number - (1 << number.ilog2())
+    }
+
+    #[cold]
+    fn split(&mut self) {
+        if self.segments.is_empty() {
+            self.segments = vec![Segment::empty()];
+            return;
+        }
+        let parent = Self::parent(self.segments.len());
+        let old = &mut self.segments[parent];
+        let (depth, due) = (old.depth + 1, old.due);
+        let mut halves = [(); 2].map(|()| Vec::with_capacity(old.len as usize));
+        for index in 0..old.slots.len() {
+            look_ahead(&old.slots, index);
+            let Some(mut element) = old.slots[index].take() else { continue };
+            let rest = KeyHash::of(element.key()).0 << old.depth;
+            let tag = (rest >> 47) as u16;
+            element.set_tag(tag);
+            // Only elements whose old tags were equal can be out of order.
+            let half: &mut Vec<T> = &mut halves[(rest >> 63) as usize];
+            let later = half.iter().rev().take_while(|other| other.blob().tag() > tag).count();
+            half.insert(half.len() - later, element);
+        }
+        let [low, high] = halves.map(|half| Segment::from_sorted(half, depth, due));
+        *old = low;
+        self.segments.push(high);
+    }
+
+    #[cold]
+    fn merge(&mut self) {
+        let mut high = self.segments.pop().expect("there are two segments");
+        let parent = Self::parent(self.segments.len());
+        let low = &mut self.segments[parent];
+        let mut elements = low.drain();
+        let low_len = elements.len();
+        elements.append(&mut high.drain());
+        for (index, element) in elements.iter_mut().enumerate() {
+            element.set_tag(u16::from(index >= low_len) << 15 | element.blob().tag() >> 1);
+        }
+        *low = Segment::from_sorted(elements, low.depth - 1, low.due.min(high.due));
+        if self.segments.len() * 4 < self.segments.capacity() {
+            self.segments.shrink_to_fit();
+        }
+    }
+
+    /// Asks for the cache lines that finding `hash` will need. From [`Stage::Element`] on,
+    /// returns the element that probably has that hash, without reading it.
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash, stage: Stage) -> Option<&T> {
+        let segment = self.segments.get(self.locate(hash.0))?;
+        let tag = segment.tag(hash.0);
+        if stage == Stage::Slot {
+            segment.prefetch_home(tag);
+            return None;
+        }
+        let element = segment.tagged(segment.seek(tag), tag)?;
+        prefetch(element.blob().base());
+        prefetch(element.blob().base().wrapping_add(63));
+        Some(element)
+    }
+
+    /// Every element, in no useful order.
+    pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
+        self.segments.iter().flat_map(|segment| {
+            segment.slots.iter().enumerate().filter_map(|(index, slot)| {
+                look_ahead(&segment.slots, index);
+                slot.as_ref()
+            })
+        })
+    }
+
+    /// The slots that a scan from `cursor` visits next, all in one segment and holding
+    /// about `count` elements, and the cursor that follows them.
+    fn stretch(&self, cursor: u64, count: usize) -> (usize, std::ops::Range<usize>, u64) {
+        let hash = cursor << (64 - CURSOR_BITS);
+        let number = self.locate(hash);
+        let segment = &self.segments[number];
+        let prefix = hash & !(u64::MAX >> segment.depth);
+        let start = segment.seek(segment.tag(hash));
+        let (mut seen, mut last_tag) = (0, None);
+        let mut end = (segment.slots.len(), 1 << 16);
+        for (index, slot) in segment.slots.iter().enumerate().skip(start) {
+            let Some(tag) = slot.as_ref().map(|element| element.blob().tag()) else { continue };
+            if seen >= count.max(1) && last_tag != Some(tag) {
+                end = (index, u128::from(tag));
+                break;
+            }
+            (seen, last_tag) = (seen + 1, Some(tag));
+        }
+        let next = prefix.wrapping_add((end.1 << 48 >> segment.depth) as u64);
+        (number, start..end.0, next >> (64 - CURSOR_BITS))
+    }
+
+    /// Visits about `count` elements from `cursor`, which starts at 0, and returns the next
+    /// cursor, which is 0 at the end.
+    pub fn scan<'a>(&'a self, mut cursor: u64, count: usize, mut visit: impl FnMut(&'a T)) -> u64 {
+        let mut seen = 0;
+        while !self.is_empty() {
+            let (number, range, next) = self.stretch(cursor, count - seen);
+            let slots = &self.segments[number].slots[range];
+            slots.iter().take(16).flatten().for_each(|first| prefetch(first.blob().base()));
+            for (index, slot) in slots.iter().enumerate() {
+                look_ahead(slots, index);
+                seen += usize::from(slot.as_ref().map(&mut visit).is_some());
+            }
+            if next == 0 || seen >= count {
+                return next;
+            }
+            cursor = next;
+        }
+        0
+    }
+
+    /// Like [`scan`](Self::scan), for changing elements in place. It stops at the end of a
+    /// segment, so it may visit fewer than `count`.
+    pub fn scan_mut(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(&mut T)) -> u64 {
+        if self.is_empty() {
+            return 0;
+        }
+        let (number, range, next) = self.stretch(cursor, count);
+        let slots = &mut self.segments[number].slots[range];
+        for index in 0..slots.len() {
+            look_ahead(slots, index);
+            slots[index].as_mut().map(&mut visit);
+        }
+        next
+    }
+
+    /// Visits one segment's elements, as [`scan_mut`](Self::scan_mut) does, and moves the
+    /// segment itself if that helps to empty a page.
+    pub fn compact(&mut self, cursor: u64, visit: impl FnMut(&mut T)) -> u64 {
+        let number = self.locate(cursor << (64 - CURSOR_BITS));
+        if let Some(segment) = self.segments.get_mut(number)
+            && mooli_heap::should_move(&*segment.slots)
+        {
+            segment.slots = segment.slots.iter_mut().map(Option::take).collect();
+        }
+        self.scan_mut(cursor, usize::MAX, visit)
+    }
+
+    /// An element chosen with nearly equal chances.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Slot> {
+        while !self.is_empty() {
+            let number = self.locate(rng.u64(..));
+            let slots = &self.segments[number].slots;
+            let index = rng.usize(..slots.len());
+            if slots[index].is_some() {
+                return Some(Slot { segment: number as u32, index: index as u32 });
+            }
+        }
+        None
+    }
+
+    /// No element is due before this time.
+    #[inline]
+    pub fn due(&self) -> u64 {
+        self.due
+    }
+
+    /// Records that the element at `slot` needs attention at `time`.
+    #[inline]
+    pub fn note_due(&mut self, slot: Slot, time: u64) {
+        let segment = &mut self.segments[slot.segment as usize];
+        segment.due = segment.due.min(time);
+        self.due = self.due.min(time);
+    }
+
+    /// Looks through the segment that has been due longest, if one was due before `now`,
+    /// and returns how many elements that was. Those with `due_of` before `now` go to
+    /// `found`; the caller then removes each, or notes when it is next due.
+    pub fn sweep(
+        &mut self,
+        now: u64,
+        due_of: impl Fn(&T) -> u64,
+        mut found: impl FnMut(&T),
+    ) -> Option<usize> {
+        if self.due >= now {
+            return None;
+        }
+        let oldest = self.segments.iter_mut().min_by_key(|segment| segment.due);
+        let examined = oldest.filter(|segment| segment.due < now).map(|segment| {
+            segment.due = NEVER;
+            for (index, slot) in segment.slots.iter().enumerate() {
+                look_ahead(&segment.slots, index);
+                match slot.as_ref().map(|element| (element, due_of(element))) {
+                    Some((element, due)) if due < now => found(element),
+                    Some((_, due)) => segment.due = segment.due.min(due),
+                    None => {}
+                }
+            }
+            segment.len as usize
+        });
+        self.due = self.segments.iter().map(|segment| segment.due).min().unwrap_or(NEVER);
+        examined
+    }
+
+    /// The memory that the table takes from the allocator, without its elements.
+    pub fn memory_bytes(&self) -> usize {
+        let slots = self.segments.iter().map(|segment| size_of_val(&*segment.slots));
+        let index = self.segments.capacity() * size_of::<Segment<T>>();
+        slots.chain([index]).map(mooli_heap::allocation_size).sum()
+    }
+}
+
+impl<T> std::ops::Index<Slot> for Table<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, slot: Slot) -> &T {
+        let slots = &self.segments[slot.segment as usize].slots;
+        slots[slot.index as usize].as_ref().expect("the slot is current")
+    }
+}
+
+impl<T> std::ops::IndexMut<Slot> for Table<T> {
+    #[inline]
+    fn index_mut(&mut self, slot: Slot) -> &mut T {
+        let slots = &mut self.segments[slot.segment as usize].slots;
+        slots[slot.index as usize].as_mut().expect("the slot is current")
+    }
+}

@@ -1,0 +1,138 @@
+//! One part of a table: an array of elements sorted by tag, with gaps.
+//!
+//! An element sits at the slot that its tag points to, or as soon after it as order allows.
+//! Order ends a failed search early, and lets the array be rebuilt at any size from the
+//! tags alone, without touching an element.
+
+use super::{Element, NEVER};
+use crate::prefetch;
+
+/// Slots past the last home, for the elements that are pushed off the end.
+const SPARE_SLOTS: usize = 4;
+
+#[derive(Clone)]
+pub(super) struct Segment<T> {
+    pub slots: Box<[Option<T>]>,
+    /// No element is due before this time.
+    pub due: u64,
+    pub len: u32,
+    /// How many of the slots tags point to.
+    homes: u16,
+    /// How many high bits the hashes here have in common. The next sixteen are the tag.
+    pub depth: u8,
+}
+
+#[inline]
+fn home(tag: u16, homes: u16) -> usize {
+    (usize::from(tag) * usize::from(homes)) >> 16
+}
+
+impl<T: Element> Segment<T> {
+    pub fn empty() -> Self {
+        Self { slots: Box::default(), due: NEVER, len: 0, homes: 0, depth: 0 }
+    }
+
+    /// Lays out elements, already in tag order, three quarters full.
+    pub fn from_sorted(elements: Vec<T>, depth: u8, due: u64) -> Self {
+        let len = elements.len();
+        let homes = u16::try_from(len + len / 3 + 2).unwrap_or(u16::MAX);
+        let place = |next: usize, element: &T| next.max(home(element.blob().tag(), homes));
+        let end = elements.iter().fold(0, |next, element| place(next, element) + 1);
+        let size = end.max(homes.into()) + SPARE_SLOTS.min(len / 4 + 1);
+        let mut slots: Box<[Option<T>]> = std::iter::repeat_with(|| None).take(size).collect();
+        let mut next = 0;
+        for element in elements {
+            next = place(next, &element);
+            slots[next] = Some(element);
+            next += 1;
+        }
+        Self { slots, due, len: len as u32, homes, depth }
+    }
+
+    /// Takes out every element, in tag order.
+    pub fn drain(&mut self) -> Vec<T> {
+        let mut elements = Vec::with_capacity(self.len as usize);
+        elements.extend(std::mem::take(&mut self.slots).into_iter().flatten());
+        elements
+    }
+
+    pub fn rebuild(&mut self) {
+        *self = Self::from_sorted(self.drain(), self.depth, self.due);
+    }
+
+    #[inline]
+    pub fn tag(&self, hash: u64) -> u16 {
+        (hash << self.depth >> 48) as u16
+    }
+
+    #[inline]
+    pub fn prefetch_home(&self, tag: u16) {
+        let slot = self.slots.as_ptr().wrapping_add(home(tag, self.homes));
+        prefetch(slot);
+        prefetch(slot.wrapping_add(7));
+    }
+
+    /// Where the elements with this tag start, or would.
+    #[inline]
+    pub fn seek(&self, tag: u16) -> usize {
+        let mut index = home(tag, self.homes);
+        while matches!(self.slots.get(index), Some(Some(other)) if other.blob().tag() < tag) {
+            index += 1;
+        }
+        index
+    }
+
+    /// The element at `index`, if it has this tag.
+    #[inline]
+    pub fn tagged(&self, index: usize, tag: u16) -> Option<&T> {
+        self.slots.get(index)?.as_ref().filter(|element| element.blob().tag() == tag)
+    }
+
+    #[inline]
+    pub fn find(&self, tag: u16, key: &[u8]) -> Option<usize> {
+        let mut index = self.seek(tag);
+        while self.tagged(index, tag)?.key() != key {
+            index += 1;
+        }
+        Some(index)
+    }
+
+    pub fn insert(&mut self, tag: u16, mut element: T) -> usize {
+        element.set_tag(tag);
+        if self.len * 8 >= u32::from(self.homes) * 7 {
+            self.rebuild();
+        }
+        loop {
+            let index = self.seek(tag);
+            if let Some(run) = self.slots[index..].iter().position(Option::is_none) {
+                self.slots[index + run] = Some(element);
+                self.slots[index..=index + run].rotate_right(1);
+                self.len += 1;
+                return index;
+            }
+            self.rebuild();
+        }
+    }
+
+    pub fn remove(&mut self, index: usize) -> T {
+        let element = self.slots[index].take().expect("the slot is occupied");
+        let displaced = |(slot, at): &(&Option<T>, usize)| {
+            slot.as_ref().is_some_and(|other| home(other.blob().tag(), self.homes) < *at)
+        };
+        let run = self.slots[index + 1..].iter().zip(index + 1..).take_while(displaced).count();
+        self.slots[index..=index + run].rotate_left(1);
+        self.len -= 1;
+        if self.len * 2 + 8 < u32::from(self.homes) {
+            self.rebuild();
+        }
+        element
+    }
+}
+
+/// Asks for the element some way past `index`, for walks that read every element.
+#[inline]
+pub(super) fn look_ahead<T: Element>(slots: &[Option<T>], index: usize) {
+    if let Some(Some(element)) = slots.get(index + 16) {
+        prefetch(element.blob().base());
+    }
+}
