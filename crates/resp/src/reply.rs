@@ -1,0 +1,303 @@
+//! The reply sink: handlers say what a reply means, and it picks the RESP2 or RESP3 form.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use crate::float::DoubleBuffer;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Protocol {
+    #[default]
+    Resp2,
+    Resp3,
+}
+
+/// Encoded replies, waiting to be sent or decoded.
+#[derive(Debug)]
+pub struct Reply {
+    pub bytes: Vec<u8>,
+    pub protocol: Protocol,
+    /// Once this many bytes are waiting, strings are dropped and the rest is worthless.
+    /// Its owner must check [`is_overflowed`](Self::is_overflowed) before using it.
+    pub limit_bytes: usize,
+}
+
+/// The place of an aggregate whose length is not known yet.
+#[must_use]
+pub struct Deferred(usize);
+
+/// Appends a line of a type byte and a length.
+#[inline(always)]
+fn header(out: &mut Vec<u8>, kind: u8, len: usize) {
+    match len {
+        0..10 => out.extend_from_slice(&[kind, b'0' + len as u8, b'\r', b'\n']),
+        10..100 => {
+            let (tens, units) = (len as u8 / 10, len as u8 % 10);
+            out.extend_from_slice(&[kind, b'0' + tens, b'0' + units, b'\r', b'\n']);
+        }
+        _ => line(out, kind, itoa::Buffer::new().format(len).as_bytes()),
+    }
+}
+
+#[inline]
+fn line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
+    out.push(kind);
+    out.extend_from_slice(text);
+    out.extend_from_slice(b"\r\n");
+}
+
+#[inline(always)]
+fn bulk(out: &mut Vec<u8>, bytes: &[u8]) {
+    // Room for the line end too, which could otherwise double a large buffer.
+    out.reserve(bytes.len() + 16);
+    header(out, b'$', bytes.len());
+    out.extend_from_slice(bytes);
+    out.extend_from_slice(b"\r\n");
+}
+
+/// Appends a command as a client would send it.
+#[inline]
+pub fn encode_command(out: &mut Vec<u8>, args: &[&[u8]]) {
+    header(out, b'*', args.len());
+    for arg in args {
+        bulk(out, arg);
+    }
+}
+
+impl Default for Reply {
+    fn default() -> Self {
+        Self::new(Protocol::Resp2)
+    }
+}
+
+impl Reply {
+    pub fn new(protocol: Protocol) -> Self {
+        Self { bytes: Vec::new(), protocol, limit_bytes: usize::MAX }
+    }
+
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.protocol == Protocol::Resp3
+    }
+
+    /// Whether the limit has been passed. A loop that only replies may stop then.
+    #[inline]
+    pub fn is_overflowed(&self) -> bool {
+        self.bytes.len() > self.limit_bytes
+    }
+
+    #[inline]
+    fn pick<T>(&self, resp2: T, resp3: T) -> T {
+        if self.is_resp3() { resp3 } else { resp2 }
+    }
+
+    /// Appends bytes that are already encoded.
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub fn ok(&mut self) {
+        self.raw(b"+OK\r\n");
+    }
+
+    /// A status line. Line ends in `text` become spaces.
+    pub fn simple(&mut self, text: impl AsRef<[u8]>) {
+        self.one_line(b'+', text.as_ref());
+    }
+
+    /// An error, starting with its code. Line ends in `text` become spaces.
+    pub fn error(&mut self, text: impl AsRef<[u8]>) {
+        self.one_line(b'-', text.as_ref());
+    }
+
+    fn one_line(&mut self, kind: u8, text: &[u8]) {
+        self.bytes.push(kind);
+        let flatten = |&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte };
+        self.bytes.extend(text.iter().map(flatten));
+        self.raw(b"\r\n");
+    }
+
+    #[inline]
+    pub fn integer(&mut self, number: i64) {
+        match usize::try_from(number) {
+            Ok(count) => self.count(count),
+            Err(_) => line(&mut self.bytes, b':', itoa::Buffer::new().format(number).as_bytes()),
+        }
+    }
+
+    /// An integer that is a length or a count.
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        header(&mut self.bytes, b':', count);
+    }
+
+    /// The integer 1 or 0, in both protocols.
+    #[inline]
+    pub fn flag(&mut self, flag: bool) {
+        self.count(flag.into());
+    }
+
+    pub fn boolean(&mut self, truth: bool) {
+        self.raw(if truth {
+            self.pick(b":1\r\n", b"#t\r\n")
+        } else {
+            self.pick(b":0\r\n", b"#f\r\n")
+        });
+    }
+
+    #[inline]
+    pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        if !self.is_overflowed() {
+            bulk(&mut self.bytes, bytes.as_ref());
+        }
+    }
+
+    /// A number written as a string.
+    pub fn bulk_integer(&mut self, number: impl itoa::Integer) {
+        self.bulk(itoa::Buffer::new().format(number));
+    }
+
+    #[inline]
+    pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
+        match bytes {
+            Some(bytes) => self.bulk(bytes),
+            None => self.null(),
+        }
+    }
+
+    /// An array of strings.
+    pub fn bulks(
+        &mut self,
+        items: impl IntoIterator<Item: AsRef<[u8]>, IntoIter: ExactSizeIterator>,
+    ) {
+        let items = items.into_iter();
+        self.array(items.len());
+        items.for_each(|item| self.bulk(item));
+    }
+
+    /// Text for people to read, such as INFO.
+    pub fn verbatim(&mut self, text: impl AsRef<[u8]>) {
+        self.verbatim_as(*b"txt", text.as_ref());
+    }
+
+    pub fn verbatim_as(&mut self, format: [u8; 3], text: &[u8]) {
+        if !self.is_resp3() {
+            return self.bulk(text);
+        }
+        header(&mut self.bytes, b'=', text.len() + 4);
+        self.raw(&format);
+        line(&mut self.bytes, b':', text);
+    }
+
+    #[inline]
+    pub fn double(&mut self, number: f64) {
+        self.double_text(DoubleBuffer::new().format(number));
+    }
+
+    /// A double that is already printed.
+    #[inline]
+    pub fn double_text(&mut self, text: &[u8]) {
+        if self.is_resp3() { line(&mut self.bytes, b',', text) } else { self.bulk(text) }
+    }
+
+    pub fn big_number(&mut self, digits: &[u8]) {
+        if self.is_resp3() { self.one_line(b'(', digits) } else { self.bulk(digits) }
+    }
+
+    /// The null that stands for a missing string.
+    #[inline]
+    pub fn null(&mut self) {
+        self.raw(self.pick(b"$-1\r\n", b"_\r\n".as_slice()));
+    }
+
+    /// The null that stands for a missing array.
+    pub fn null_array(&mut self) {
+        self.raw(self.pick(b"*-1\r\n", b"_\r\n".as_slice()));
+    }
+
+    /// Starts an array: `len` replies must follow.
+    #[inline]
+    pub fn array(&mut self, len: usize) {
+        header(&mut self.bytes, b'*', len);
+    }
+
+    /// Starts a map: `len` pairs of replies must follow.
+    #[inline]
+    pub fn map(&mut self, len: usize) {
+        let (kind, len) = self.pick((b'*', len * 2), (b'%', len));
+        header(&mut self.bytes, kind, len);
+    }
+
+    pub fn set(&mut self, len: usize) {
+        let kind = self.pick(b'*', b'~');
+        header(&mut self.bytes, kind, len);
+    }
+
+    /// Starts a message that answers no command.
+    pub fn push(&mut self, len: usize) {
+        let kind = self.pick(b'*', b'>');
+        header(&mut self.bytes, kind, len);
+    }
+
+    /// Starts an aggregate whose length [`finish`](Self::finish) will give.
+    pub fn defer(&mut self) -> Deferred {
+        self.raw(b"*0\r\n");
+        Deferred(self.bytes.len())
+    }
+
+    /// Completes an aggregate, as in `reply.finish(deferred, Reply::map, pairs)`.
+    pub fn finish(&mut self, deferred: Deferred, start: fn(&mut Self, usize), len: usize) {
+        let (Deferred(body), end) = (deferred, self.bytes.len());
+        start(self, len);
+        let mut head = [0; 24];
+        let head = &mut head[..self.bytes.len() - end];
+        head.copy_from_slice(&self.bytes[end..]);
+        self.bytes.copy_within(body..end, body - 4 + head.len());
+        self.bytes[body - 4..][..head.len()].copy_from_slice(head);
+        self.bytes.truncate(end - 4 + head.len());
+    }
+
+    /// A command's HELP: an array of status lines.
+    pub fn help(&mut self, lines: impl IntoIterator<Item: Display>) {
+        let (array, mut count) = (self.defer(), 0);
+        for text in lines {
+            write!(self.bytes, "+{text}\r\n").expect("a vector takes any write");
+            count += 1;
+        }
+        self.finish(array, Self::array, count);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn both(write: impl Fn(&mut Reply)) -> [String; 2] {
+        [Protocol::Resp2, Protocol::Resp3].map(|protocol| {
+            let mut reply = Reply::new(protocol);
+            write(&mut reply);
+            String::from_utf8(reply.bytes).unwrap().replace("\r\n", "|")
+        })
+    }
+
+    #[test]
+    fn shapes_follow_the_protocol() {
+        assert_eq!(both(|reply| reply.null_array()), ["*-1|", "_|"]);
+        assert_eq!(both(|reply| reply.double(1.5)), ["$3|1.5|", ",1.5|"]);
+        assert_eq!(both(|reply| reply.verbatim("hi")), ["$2|hi|", "=6|txt:hi|"]);
+        assert_eq!(both(|reply| reply.error("ERR a\r\n+b")), ["-ERR a  +b|", "-ERR a  +b|"]);
+    }
+
+    #[test]
+    fn a_deferred_length_may_have_any_width() {
+        let write = |reply: &mut Reply| {
+            reply.ok();
+            let map = reply.defer();
+            reply.integer(-100);
+            reply.finish(map, Reply::map, 7);
+        };
+        assert_eq!(both(write), ["+OK|*14|:-100|", "+OK|%7|:-100|"]);
+    }
+}
