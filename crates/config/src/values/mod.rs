@@ -1,0 +1,18 @@
+//! The types of settings that are more than a number or a path, each with its syntax.
+
+mod choices;
+mod events;
+mod limits;
+mod lists;
+mod secret;
+
+pub use choices::{AppendFsync, ClientAuth, LogLevel, MaxmemoryPolicy, Permission, Supervised};
+pub use events::EventClasses;
+pub use limits::{MemoryShare, OutputBufferLimit, OutputBufferLimits};
+pub use lists::{BindAddress, SaveRule, ShutdownOptions, TlsProtocols};
+pub use secret::Secret;
+
+pub(crate) use events::EventLetters;
+pub(crate) use limits::{LimitsByClass, SizeOrPercent};
+pub(crate) use lists::{Addresses, Percentiles, ProtocolNames, SaveRules, ShutdownWords};
+pub(crate) use secret::Password;
