@@ -14,7 +14,7 @@ pub enum Large {
     Set(LargeSet),
     ZSet(LargeZSet),
     Hash(LargeHash),
-    Stream(Stream),
+    Stream(Box<Stream>),
 }
 
 impl Large {
@@ -38,7 +38,7 @@ impl Large {
             Self::Set(set) => set.len(),
             Self::ZSet(zset) => zset.len(),
             Self::Hash(hash) => hash.len(),
-            Self::Stream(stream) => stream.len(),
+            Self::Stream(stream) => stream.entries.len() as usize,
         }
     }
 

@@ -4,8 +4,10 @@
 //! collection type offers a read view and a write view over a record, which hide whether
 //! the value is packed into the record or is a [`Large`] structure behind it.
 
+pub mod bitmap;
 mod blob;
 pub mod hash;
+pub mod hyperloglog;
 mod large;
 pub mod list;
 mod prefetch;

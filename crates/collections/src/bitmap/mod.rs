@@ -1,0 +1,79 @@
+//! Strings seen as arrays of bits. Bit 0 is the highest bit of the first byte, and a string
+//! reads as zeros past its end.
+
+mod combine;
+mod field;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use combine::{Combination, Operator};
+pub use field::{FieldType, Overflow};
+
+pub fn get(bytes: &[u8], offset: u64) -> bool {
+    bytes.get((offset / 8) as usize).is_some_and(|byte| byte << (offset % 8) >= 0x80)
+}
+
+/// Sets a bit that lies within `bytes`.
+pub fn set(bytes: &mut [u8], offset: u64, bit: bool) {
+    let (byte, mask) = (&mut bytes[(offset / 8) as usize], 0x80 >> (offset % 8));
+    *byte = if bit { *byte | mask } else { *byte & !mask };
+}
+
+/// Splits a range of bits into those before its whole bytes, those bytes, and the bits after.
+fn split(bits: Range<u64>) -> (Range<u64>, Range<usize>, Range<u64>) {
+    let (first, end) = (bits.start.div_ceil(8), bits.end / 8);
+    if first > end {
+        return (bits, 0..0, 0..0);
+    }
+    (bits.start..first * 8, first as usize..end as usize, end * 8..bits.end)
+}
+
+/// Counts the ones among `bits`, which lie within `bytes`.
+pub fn count(bytes: &[u8], bits: Range<u64>) -> u64 {
+    let (before, whole, after) = split(bits);
+    before.chain(after).filter(|&offset| get(bytes, offset)).count() as u64
+        + count_bytes(&bytes[whole])
+}
+
+fn count_bytes(bytes: &[u8]) -> u64 {
+    #[inline(always)]
+    fn portable(bytes: &[u8]) -> u64 {
+        let (words, rest) = bytes.as_chunks();
+        let words = words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones()));
+        words.sum::<u64>() + rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
+    }
+
+    // The baseline x86-64 target has no instruction for counting bits.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        #[target_feature(enable = "avx2,popcnt")]
+        fn wide(bytes: &[u8]) -> u64 {
+            portable(bytes)
+        }
+        #[allow(unsafe_code)]
+        // SAFETY: the processor has both features that `wide` is compiled for.
+        return unsafe { wide(bytes) };
+    }
+    portable(bytes)
+}
+
+/// The first of `bits`, which lie within `bytes`, that equals `bit`.
+pub fn position(bytes: &[u8], bits: Range<u64>, bit: bool) -> Option<u64> {
+    let (before, whole, after) = split(bits);
+    let find = |mut bits: Range<u64>| bits.find(|&offset| get(bytes, offset) == bit);
+    let find_in_whole = || {
+        let index = whole.start + first_other(&bytes[whole], if bit { 0 } else { 0xff })?;
+        find(index as u64 * 8..index as u64 * 8 + 8)
+    };
+    find(before).or_else(find_in_whole).or_else(|| find(after))
+}
+
+fn first_other(bytes: &[u8], filler: u8) -> Option<usize> {
+    const STRIDE: usize = 128;
+    let is_filler =
+        |chunk: &&[u8; STRIDE]| chunk.iter().fold(0, |other, byte| other | byte ^ filler) == 0;
+    let skipped = bytes.as_chunks().0.iter().take_while(is_filler).count() * STRIDE;
+    Some(skipped + bytes[skipped..].iter().position(|&byte| byte != filler)?)
+}

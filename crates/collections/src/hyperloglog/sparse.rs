@@ -1,0 +1,138 @@
+//! Runs of equal registers.
+//!
+//! | Bits | Run |
+//! |---|---|
+//! | `00nnnnnn` | n + 1 zeros |
+//! | `01nnnnnn nnnnnnnn` | n + 1 zeros |
+//! | `1vvvvvnn` | n + 1 registers that hold v + 1 |
+//!
+//! The same registers can be coded in many ways. Runs are split and joined where Redis does it,
+//! so that the same commands give the same bytes.
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+
+use super::{HEADER_BYTES, REGISTERS, Register, Result, SketchError};
+
+pub const EMPTY: [u8; 2] = [0x7f, 0xff];
+const MAX_RANK: u8 = 32;
+const MAX_RANK_RUN: usize = 4;
+const MAX_SHORT_ZERO_RUN: usize = 64;
+/// How many runs are looked at for joining after a change.
+const JOIN_STEPS: usize = 5;
+
+#[derive(Clone, Copy)]
+struct Run {
+    rank: u8,
+    length: usize,
+    coded_bytes: usize,
+}
+
+#[inline]
+fn read(bytes: &[u8]) -> Option<Run> {
+    let (rank, length, coded_bytes) = match *bytes {
+        [code @ 0x80..=0xff, ..] => ((code >> 2 & 31) + 1, usize::from(code & 3), 1),
+        [code @ ..0x40, ..] => (0, usize::from(code), 1),
+        [high, low, ..] => (0, usize::from(high & 63) << 8 | usize::from(low), 2),
+        _ => return None,
+    };
+    Some(Run { rank, length: length + 1, coded_bytes })
+}
+
+fn rank_code(rank: u8, length: usize) -> u8 {
+    0x80 | (rank - 1) << 2 | (length - 1) as u8
+}
+
+fn write(out: &mut ArrayVec<u8, 5>, rank: u8, length: usize) {
+    match (rank, length) {
+        (_, 0) => {}
+        (0, ..=MAX_SHORT_ZERO_RUN) => out.push((length - 1) as u8),
+        (0, _) => out.extend((0x4000 | (length - 1) as u16).to_be_bytes()),
+        _ => out.push(rank_code(rank, length)),
+    }
+}
+
+pub fn for_each_run(mut body: &[u8], mut visit: impl FnMut(Range<usize>, u8)) -> Result<()> {
+    let mut first = 0;
+    while !body.is_empty() {
+        let run =
+            read(body).filter(|run| first + run.length <= REGISTERS).ok_or(SketchError::Corrupt)?;
+        visit(first..first + run.length, run.rank);
+        first += run.length;
+        body = &body[run.coded_bytes..];
+    }
+    if first == REGISTERS { Ok(()) } else { Err(SketchError::Corrupt) }
+}
+
+/// The run that covers a register.
+struct Place {
+    run: Run,
+    registers_before: usize,
+    offset: usize,
+    previous_offset: usize,
+}
+
+fn locate(body: &[u8], index: usize) -> Result<Place> {
+    let (mut registers_before, mut offset, mut previous_offset) = (index, 0, 0);
+    loop {
+        let run = read(&body[offset..]).ok_or(SketchError::Corrupt)?;
+        if registers_before < run.length {
+            return Ok(Place { run, registers_before, offset, previous_offset });
+        }
+        registers_before -= run.length;
+        previous_offset = offset;
+        offset += run.coded_bytes;
+    }
+}
+
+pub fn get(body: &[u8], index: usize) -> Result<u8> {
+    Ok(locate(body, index)?.run.rank)
+}
+
+pub enum Raised {
+    No,
+    Yes,
+    DoesNotFit,
+}
+
+/// Raises a register of `sketch`, which begins with its header.
+pub fn raise(sketch: &mut Vec<u8>, register: Register, max_bytes: usize) -> Result<Raised> {
+    if register.rank > MAX_RANK {
+        return Ok(Raised::DoesNotFit);
+    }
+    let Place { run, registers_before, offset, previous_offset } =
+        locate(&sketch[HEADER_BYTES..], register.index)?;
+    if run.rank >= register.rank {
+        return Ok(Raised::No);
+    }
+    let mut pieces = ArrayVec::new();
+    write(&mut pieces, run.rank, registers_before);
+    write(&mut pieces, register.rank, 1);
+    write(&mut pieces, run.rank, run.length - registers_before - 1);
+    let growth = pieces.len().saturating_sub(run.coded_bytes);
+    if growth > 0 && sketch.len() + growth > max_bytes {
+        return Ok(Raised::DoesNotFit);
+    }
+    let start = HEADER_BYTES + offset;
+    sketch.splice(start..start + run.coded_bytes, pieces);
+    join_runs(sketch, HEADER_BYTES + previous_offset);
+    Ok(Raised::Yes)
+}
+
+fn join_runs(sketch: &mut Vec<u8>, mut offset: usize) {
+    for _ in 0..JOIN_STEPS {
+        let Some(run) = read(&sketch[offset..]) else { return };
+        match read(&sketch[offset + run.coded_bytes..]) {
+            Some(next)
+                if run.rank != 0
+                    && next.rank == run.rank
+                    && run.length + next.length <= MAX_RANK_RUN =>
+            {
+                sketch[offset] = rank_code(run.rank, run.length + next.length);
+                sketch.remove(offset + 1);
+            }
+            _ => offset += run.coded_bytes,
+        }
+    }
+}

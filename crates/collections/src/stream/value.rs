@@ -1,0 +1,191 @@
+//! How one name or value is coded inside a block.
+//!
+//! A block's compression removes what entries have in common, but does nothing for counters
+//! and random identifiers, which make up much of a typical event. Those are packed here. A tag
+//! byte tells the kind and the size, and every kind decodes to exactly the bytes it was given.
+
+const SHORT_MAX: usize = 127;
+/// Lower-case hexadecimal, two digits to a byte; the tag counts the bytes.
+const HEX: u8 = 128;
+/// Letters, digits, `-` and `_`, four to three bytes; the tag counts the characters.
+const TOKEN: u8 = 160;
+/// A canonical unsigned decimal; the tag counts its little-endian bytes.
+const NUMBER: u8 = 224;
+const UUID: u8 = 254;
+const LONG: u8 = 255;
+
+/// Shorter text is mostly words that repeat, and longer text is mostly documents.
+const PACKED_LENGTHS: std::ops::RangeInclusive<usize> = 16..=PACKED_MAX;
+const PACKED_MAX: usize = 64;
+const UUID_GROUPS: [std::ops::Range<usize>; 5] = [0..8, 9..13, 14..18, 19..23, 24..36];
+const UUID_LENGTH: usize = 36;
+
+/// The hexadecimal digits come first, so one table serves both alphabets.
+const SYMBOLS: &[u8; 64] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+const CODES: [u8; 256] = {
+    let mut codes = [u8::MAX; 256];
+    let mut code = 0;
+    while code < SYMBOLS.len() {
+        codes[SYMBOLS[code] as usize] = code as u8;
+        code += 1;
+    }
+    codes
+};
+
+/// Room for the text of any packed value.
+pub struct Scratch([u8; PACKED_MAX], itoa::Buffer);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self([0; PACKED_MAX], itoa::Buffer::new())
+    }
+}
+
+pub fn put_varint(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+#[inline]
+pub fn take_varint(input: &mut &[u8]) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    loop {
+        let byte = take(input, 1)[0];
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return number;
+        }
+        shift += 7;
+    }
+}
+
+#[inline]
+fn take<'a>(input: &mut &'a [u8], length: usize) -> &'a [u8] {
+    let (taken, rest) = input.split_at(length);
+    *input = rest;
+    taken
+}
+
+pub fn put_name(out: &mut Vec<u8>, name: &[u8]) {
+    put_varint(out, name.len() as u64);
+    out.extend_from_slice(name);
+}
+
+#[inline]
+pub fn take_name<'a>(input: &mut &'a [u8]) -> &'a [u8] {
+    let length = take_varint(input) as usize;
+    take(input, length)
+}
+
+/// The number that `text` spells, if it has no sign or leading zero and at most 19 digits.
+pub fn canonical_number(text: &[u8]) -> Option<u64> {
+    if !matches!(text, [b'0'] | [b'1'..=b'9', ..]) || text.len() > 19 {
+        return None;
+    }
+    text.iter().try_fold(0, |number, digit| {
+        digit.is_ascii_digit().then(|| number * 10 + u64::from(digit - b'0'))
+    })
+}
+
+pub fn put_value(out: &mut Vec<u8>, value: &[u8]) {
+    if let Some(number) = canonical_number(value) {
+        let size = 8 - number.leading_zeros() as usize / 8;
+        out.push(NUMBER + size as u8);
+        out.extend_from_slice(&number.to_le_bytes()[..size]);
+    } else if value.len() > SHORT_MAX {
+        out.push(LONG);
+        put_name(out, value);
+    } else if !(PACKED_LENGTHS.contains(&value.len()) && put_packed(out, value)) {
+        out.push(value.len() as u8);
+        out.extend_from_slice(value);
+    }
+}
+
+fn code(symbol: u8) -> u8 {
+    CODES[usize::from(symbol)]
+}
+
+/// A bound on the codes of `text`, exact as to which power of two they are below.
+fn code_bound(text: &[u8]) -> u8 {
+    text.iter().fold(0, |bound, &symbol| bound | code(symbol))
+}
+
+fn put_packed(out: &mut Vec<u8>, text: &[u8]) -> bool {
+    let bound = code_bound(text);
+    if bound < 16 && text.len().is_multiple_of(2) {
+        out.push(HEX + (text.len() / 2 - 1) as u8);
+        put_hex(out, text);
+    } else if bound >= 64 {
+        return false;
+    } else if is_uuid(text) {
+        out.push(UUID);
+        UUID_GROUPS.into_iter().for_each(|group| put_hex(out, &text[group]));
+    } else {
+        out.push(TOKEN + (text.len() - 1) as u8);
+        let (groups, rest) = text.as_chunks::<4>();
+        for group in groups {
+            let bits = group.iter().fold(0, |bits, &symbol| bits << 6 | u32::from(code(symbol)));
+            out.extend_from_slice(&bits.to_le_bytes()[..3]);
+        }
+        out.extend_from_slice(rest);
+    }
+    true
+}
+
+fn is_uuid(text: &[u8]) -> bool {
+    text.len() == UUID_LENGTH
+        && UUID_GROUPS.into_iter().all(|group| {
+            text.get(group.end).is_none_or(|&next| next == b'-') && code_bound(&text[group]) < 16
+        })
+}
+
+fn put_hex(out: &mut Vec<u8>, text: &[u8]) {
+    out.extend(text.as_chunks().0.iter().map(|&[high, low]| code(high) << 4 | code(low)));
+}
+
+fn take_hex(input: &mut &[u8], text: &mut [u8]) {
+    let bytes = take(input, text.len() / 2);
+    for (pair, byte) in text.as_chunks_mut().0.iter_mut().zip(bytes) {
+        *pair = [SYMBOLS[usize::from(byte >> 4)], SYMBOLS[usize::from(byte & 15)]];
+    }
+}
+
+#[inline]
+pub fn take_value<'a: 'b, 'b>(input: &mut &'a [u8], scratch: &'b mut Scratch) -> &'b [u8] {
+    let Scratch(text, digits) = scratch;
+    match take(input, 1)[0] {
+        length @ ..HEX => take(input, length.into()),
+        tag @ HEX..TOKEN => {
+            let text = &mut text[..usize::from(tag - HEX + 1) * 2];
+            take_hex(input, text);
+            text
+        }
+        tag @ TOKEN..NUMBER => {
+            let text = &mut text[..usize::from(tag - TOKEN + 1)];
+            let (groups, rest) = text.as_chunks_mut::<4>();
+            let packed = take(input, groups.len() * 3).as_chunks().0;
+            for (group, &[low, middle, high]) in groups.iter_mut().zip(packed) {
+                let bits = u32::from_le_bytes([low, middle, high, 0]) as usize;
+                let symbol = |shift: u32| SYMBOLS[bits >> shift & 63];
+                *group = [symbol(18), symbol(12), symbol(6), symbol(0)];
+            }
+            rest.copy_from_slice(take(input, rest.len()));
+            text
+        }
+        tag @ NUMBER..UUID => {
+            let bytes = take(input, usize::from(tag - NUMBER));
+            let number = bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
+            digits.format(number).as_bytes()
+        }
+        UUID => {
+            let text = &mut text[..UUID_LENGTH];
+            text.fill(b'-');
+            UUID_GROUPS.into_iter().for_each(|group| take_hex(input, &mut text[group]));
+            text
+        }
+        LONG => take_name(input),
+    }
+}
