@@ -18,13 +18,14 @@ fn any_value(rng: &mut Rng) -> Vec<u8> {
     let length = rng.usize(..70);
     let mut value = match rng.u8(..8) {
         0 => (rng.u64(..) >> rng.u32(..64)).to_string().into_bytes(),
-        1 => text(rng, b"-0019", length % 22),
+        1 => text(rng, b"-.00112399", [length % 6, length % 22][length / 35]),
         2 => text(rng, b"0123456789abcdef", length),
         3 => text(rng, b"azAZ09-_", length),
         4 => uuid(rng),
         5 => b"a sentence that repeats".repeat(length / 8),
         6 if rng.u8(..100) == 0 => vec![b'x'; length * 400],
-        _ => Vec::new(),
+        6 => Vec::new(),
+        _ => format!("{:.*}", length % 18, rng.f64() * 30.0 - 10.0).into_bytes(),
     };
     if !value.is_empty() && rng.u8(..8) == 0 {
         let index = rng.usize(..value.len());

@@ -1,6 +1,6 @@
 //! How one name or value is coded inside a block.
 //!
-//! A block's compression removes what entries have in common, but does nothing for counters
+//! A block's compression removes what entries have in common, but does nothing for numbers
 //! and random identifiers, which make up much of a typical event. Those are packed here. A tag
 //! byte tells the kind and the size, and every kind decodes to exactly the bytes it was given.
 
@@ -11,6 +11,10 @@ const HEX: u8 = 128;
 const TOKEN: u8 = 160;
 /// A canonical unsigned decimal; the tag counts its little-endian bytes.
 const NUMBER: u8 = 224;
+/// A decimal with a sign or a point; the tag counts the digits after the point, and a varint
+/// holds all the digits and the sign.
+const DECIMAL: u8 = 233;
+const DECIMAL_MAX_LENGTH: usize = 18;
 const UUID: u8 = 254;
 const LONG: u8 = 255;
 
@@ -85,9 +89,49 @@ pub fn canonical_number(text: &[u8]) -> Option<u64> {
     if !matches!(text, [b'0'] | [b'1'..=b'9', ..]) || text.len() > 19 {
         return None;
     }
-    text.iter().try_fold(0, |number, digit| {
+    append_digits(0, text)
+}
+
+fn append_digits(number: u64, digits: &[u8]) -> Option<u64> {
+    digits.iter().try_fold(number, |number, digit| {
         digit.is_ascii_digit().then(|| number * 10 + u64::from(digit - b'0'))
     })
+}
+
+/// The digits of `text` above its sign bit, and how many of them follow the point.
+fn canonical_decimal(text: &[u8]) -> Option<(u64, u8)> {
+    if text.len() > DECIMAL_MAX_LENGTH {
+        return None;
+    }
+    let magnitude = text.strip_prefix(b"-").unwrap_or(text);
+    let point = magnitude.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(magnitude.len());
+    let fraction = match &magnitude[point..] {
+        [] => &[],
+        [b'.', fraction @ ..] if !fraction.is_empty() => fraction,
+        _ => return None,
+    };
+    let digits = append_digits(canonical_number(&magnitude[..point])?, fraction)?;
+    Some((digits << 1 | u64::from(magnitude.len() < text.len()), fraction.len() as u8))
+}
+
+fn take_decimal<'a>(input: &mut &[u8], scale: usize, text: &'a mut [u8]) -> &'a [u8] {
+    let coded = take_varint(input);
+    let (mut digits, mut count, mut start) = (coded >> 1, 0, text.len());
+    let mut prepend = |byte| {
+        start -= 1;
+        text[start] = byte;
+    };
+    while digits != 0 || count <= scale {
+        prepend(b'0' + (digits % 10) as u8);
+        (digits, count) = (digits / 10, count + 1);
+        if count == scale {
+            prepend(b'.');
+        }
+    }
+    if coded & 1 == 1 {
+        prepend(b'-');
+    }
+    &text[start..]
 }
 
 pub fn put_value(out: &mut Vec<u8>, value: &[u8]) {
@@ -95,6 +139,9 @@ pub fn put_value(out: &mut Vec<u8>, value: &[u8]) {
         let size = 8 - number.leading_zeros() as usize / 8;
         out.push(NUMBER + size as u8);
         out.extend_from_slice(&number.to_le_bytes()[..size]);
+    } else if let Some((digits, scale)) = canonical_decimal(value) {
+        out.push(DECIMAL + scale);
+        put_varint(out, digits);
     } else if value.len() > SHORT_MAX {
         out.push(LONG);
         put_name(out, value);
@@ -175,11 +222,12 @@ pub fn take_value<'a: 'b, 'b>(input: &mut &'a [u8], scratch: &'b mut Scratch) ->
             rest.copy_from_slice(take(input, rest.len()));
             text
         }
-        tag @ NUMBER..UUID => {
+        tag @ NUMBER..DECIMAL => {
             let bytes = take(input, usize::from(tag - NUMBER));
             let number = bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
             digits.format(number).as_bytes()
         }
+        tag @ DECIMAL..UUID => take_decimal(input, usize::from(tag - DECIMAL), text),
         UUID => {
             let text = &mut text[..UUID_LENGTH];
             text.fill(b'-');
