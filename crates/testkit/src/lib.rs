@@ -1,0 +1,28 @@
+//! Drives real server processes from tests and benchmarks.
+//!
+//! The client decodes RESP by itself rather than through `mooli-resp`, so a
+//! mistake in the server's encoder cannot cancel out in its tests.
+//!
+//! Methods panic with context when a test could not go on anyway. Those named
+//! `try_*` return the failure, for tests in which a server is meant to die.
+//!
+//! ```no_run
+//! use mooli_testkit::{Program, Server, dump};
+//!
+//! let mut server = Server::start(Program::redis(), &["--appendonly", "yes"]);
+//! assert_eq!(server.client().run("SET greeting hello"), "OK");
+//! let before = dump(&mut server.client());
+//! server.kill();
+//! server.restart();
+//! before.assert_same(&dump(&mut server.client()));
+//! ```
+
+mod client;
+mod dump;
+mod server;
+mod value;
+
+pub use client::{Client, encode};
+pub use dump::{Dump, Record, dump};
+pub use server::{Program, Server, free_port, wait_until};
+pub use value::Value;
