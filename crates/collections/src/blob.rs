@@ -73,6 +73,13 @@ impl Blob {
         }
     }
 
+    /// `len` zero bytes.
+    #[inline]
+    pub(crate) fn zeroed(len: usize) -> Self {
+        // SAFETY: the layout is never empty, and is the one that `label` asks for.
+        Self(unsafe { label(alloc::alloc_zeroed(layout(len)), len, 0) })
+    }
+
     /// Where the allocation starts. It stays put until the blob is reshaped or compacted.
     #[inline]
     pub(crate) fn base(&self) -> *mut u8 {

@@ -10,6 +10,7 @@ pub mod hash;
 pub mod hyperloglog;
 mod large;
 pub mod list;
+mod packed;
 mod prefetch;
 mod record;
 pub mod set;
@@ -20,6 +21,7 @@ pub mod zset;
 
 pub use blob::Blob;
 pub use large::Large;
+pub use packed::{Element, Text};
 pub use prefetch::{Stage, prefetch};
 pub use record::{Contents, Kind, Record};
 pub use table::{KeyHash, NEVER, Table};

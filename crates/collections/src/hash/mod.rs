@@ -1,27 +1,248 @@
-//! The interface that records expect of this type.
+//! Hashes, whose fields may have deadlines. Up to 512 fields are packed in the record (see
+//! `small`); more, or long ones, make a [`LargeHash`].
+//!
+//! Nothing here knows the time: a field whose deadline has passed is visible until it is removed.
 
-#[derive(Clone, Default)]
-pub struct LargeHash;
+mod large;
+mod names;
+mod small;
+#[cfg(test)]
+mod tests;
 
-impl LargeHash {
-    pub fn len(&self) -> usize {
-        unimplemented!()
-    }
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-    pub fn memory_bytes(&self) -> usize {
-        unimplemented!()
-    }
-    pub fn compact(&mut self, _cursor: u64) -> u64 {
-        unimplemented!()
-    }
-    pub fn prefetch(&self, _member: &[u8], _stage: crate::Stage) {
-        unimplemented!()
+use std::hash::BuildHasher;
+
+use either::Either;
+pub use large::LargeHash;
+use small::Small;
+
+use crate::packed::{self, Encoded};
+use crate::{Contents, Element, Kind, Large, NEVER, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Field<'a> {
+    pub name: Element<'a>,
+    pub value: Element<'a>,
+    /// A Unix time in milliseconds.
+    pub deadline: Option<u64>,
+}
+
+/// What writing a field does to its deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lifetime {
+    Keep,
+    Forever,
+    Until(u64),
+}
+
+impl Lifetime {
+    fn deadline(self, old: Option<u64>) -> Option<u64> {
+        match self {
+            Self::Keep => old,
+            Self::Forever => None,
+            Self::Until(deadline) => Some(deadline),
+        }
     }
 }
 
-/// No field of this hash expires before this time.
-pub(crate) fn due(_record: &crate::Record) -> u64 {
-    crate::NEVER
+fn encode_deadline(deadline: u64) -> Encoded<'static> {
+    Encoded::integer(deadline as i64)
+}
+
+fn read_deadline(bytes: &mut &[u8]) -> u64 {
+    packed::read_integer(bytes) as u64
+}
+
+/// Reads a hash.
+#[derive(Clone, Copy)]
+pub struct Hash<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Small(Small<'a>),
+    Large(&'a LargeHash),
+}
+
+impl<'a> Hash<'a> {
+    /// `record` holds a hash.
+    #[inline]
+    pub fn new(record: &'a Record) -> Self {
+        debug_assert_eq!(record.kind(), Kind::Hash);
+        Self(match record.contents() {
+            Contents::Packed(payload) => Form::Small(Small::new(payload)),
+            Contents::Large(Large::Hash(hash)) => Form::Large(hash),
+            Contents::Large(_) => unreachable!("the record holds a hash"),
+        })
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        match self.0 {
+            Form::Small(hash) => hash.len(),
+            Form::Large(hash) => hash.len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The value of a field, and its deadline.
+    #[inline]
+    pub fn get(self, name: &[u8]) -> Option<(Element<'a>, Option<u64>)> {
+        match self.0 {
+            Form::Small(hash) => hash.get(name),
+            Form::Large(hash) => hash.get(name),
+        }
+    }
+
+    /// Every field. A packed hash gives those with deadlines first, soonest first, and the
+    /// others in the order they were added.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Field<'a>> + Clone {
+        match self.0 {
+            Form::Small(hash) => Either::Left(hash.iter()),
+            Form::Large(hash) => Either::Right(hash.iter()),
+        }
+    }
+
+    /// Visits about `count` fields from `cursor`, or all of a packed hash, and returns the next
+    /// cursor, which is 0 at the end.
+    pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Field<'a>)) -> u64 {
+        match self.0 {
+            Form::Small(hash) => {
+                hash.iter().for_each(visit);
+                0
+            }
+            Form::Large(hash) => hash.scan(cursor, count, visit),
+        }
+    }
+
+    /// A field chosen with nearly equal chances. This walks a packed hash.
+    pub fn random(self, rng: &mut fastrand::Rng) -> Option<Field<'a>> {
+        match self.0 {
+            Form::Small(hash) => hash.iter().nth(rng.usize(..hash.len().max(1))),
+            Form::Large(hash) => hash.random(rng),
+        }
+    }
+
+    /// No field expires before this time. It is [`NEVER`] exactly when no field has a deadline.
+    #[inline]
+    pub fn due(self) -> u64 {
+        match self.0 {
+            Form::Small(hash) => hash.earliest().unwrap_or(NEVER),
+            Form::Large(hash) => hash.due(),
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn due(record: &Record) -> u64 {
+    Hash::new(record).due()
+}
+
+/// Changes a hash.
+pub struct HashMut<'a>(&'a mut Record);
+
+impl<'a> HashMut<'a> {
+    /// `record` holds a hash.
+    #[inline]
+    pub fn new(record: &'a mut Record) -> Self {
+        Self(record)
+    }
+
+    #[inline]
+    pub fn view(&self) -> Hash<'_> {
+        Hash::new(self.0)
+    }
+
+    /// Writes a field, and says whether it is new.
+    #[inline]
+    pub fn insert(&mut self, name: &[u8], value: Element, lifetime: Lifetime) -> bool {
+        self.write(name, value, lifetime, true)
+    }
+
+    #[inline]
+    fn write(&mut self, name: &[u8], value: Element, lifetime: Lifetime, search: bool) -> bool {
+        if self.large().is_none() {
+            if let Some(added) = small::write(self.0, name, value, lifetime, search) {
+                return added;
+            }
+            self.enlarge();
+        }
+        self.large().expect("the hash is large").insert(name, value, lifetime)
+    }
+
+    /// Removes a field, and says whether it was there.
+    #[inline]
+    pub fn remove(&mut self, name: &[u8]) -> bool {
+        match self.large() {
+            Some(hash) => hash.remove(name),
+            None => small::remove(self.0, name),
+        }
+    }
+
+    /// Changes the deadline of a field, if there is such a field.
+    pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
+        match self.large() {
+            Some(hash) => hash.set_deadline(name, deadline),
+            None => small::set_deadline(self.0, name, deadline),
+        }
+    }
+
+    /// Removes fields whose deadlines are before `now`, passing their names to `removed`.
+    /// One call examines a bounded number of fields, which it returns: repeat it while
+    /// [`Hash::due`] is before `now`.
+    pub fn remove_due(&mut self, now: u64, removed: impl FnMut(&[u8])) -> usize {
+        match self.large() {
+            Some(hash) => hash.remove_due(now, removed),
+            None => small::remove_due(self.0, now, removed),
+        }
+    }
+
+    #[inline]
+    fn large(&mut self) -> Option<&mut LargeHash> {
+        match self.0.large_mut()? {
+            Large::Hash(hash) => Some(hash),
+            _ => unreachable!("the record holds a hash"),
+        }
+    }
+
+    #[cold]
+    fn enlarge(&mut self) {
+        let mut large = LargeHash::default();
+        for field in self.view().iter() {
+            let lifetime = field.deadline.map_or(Lifetime::Forever, Lifetime::Until);
+            large.insert(&field.name.text(), field.value, lifetime);
+        }
+        self.0.set_large(Large::Hash(large));
+    }
+}
+
+/// Builds a hash in time proportional to its size, where [`HashMut::insert`] would search a
+/// packed hash once for every field.
+pub struct HashBuilder {
+    record: Record,
+    /// A bit for each name added. Only a name whose bit is set can be a duplicate.
+    seen: [u64; 64],
+}
+
+impl HashBuilder {
+    pub fn new(key: &[u8]) -> Self {
+        Self { record: Record::empty(Kind::Hash, key), seen: [0; 64] }
+    }
+
+    /// Adds a field, and says whether it is new.
+    pub fn insert(&mut self, name: &[u8], value: Element, deadline: Option<u64>) -> bool {
+        let digest = foldhash::fast::FixedState::default().hash_one(name) as usize;
+        let (word, bit) = (&mut self.seen[digest / 64 % 64], 1 << (digest % 64));
+        let search = *word & bit != 0;
+        *word |= bit;
+        let lifetime = deadline.map_or(Lifetime::Forever, Lifetime::Until);
+        HashMut(&mut self.record).write(name, value, lifetime, search)
+    }
+
+    pub fn finish(self) -> Record {
+        self.record
+    }
 }

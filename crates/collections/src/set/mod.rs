@@ -1,22 +1,262 @@
-//! The interface that records expect of this type.
+//! Sets, in three forms that show members in the order Redis does.
+//!
+//! | First byte of the payload | What follows |
+//! |---|---|
+//! | 1 to 8 | Up to 512 integers of that width, ascending |
+//! | 8 + n | n packed members, up to 128, in the order they were added |
+//!
+//! Any other set is a [`LargeSet`].
 
-#[derive(Clone, Default)]
-pub struct LargeSet;
+mod integers;
+mod large;
+#[cfg(test)]
+mod tests;
 
-impl LargeSet {
-    pub fn len(&self) -> usize {
-        unimplemented!()
+use std::ops::Range;
+
+use either::Either;
+use integers::Integers;
+pub use large::LargeSet;
+
+use crate::packed::{self, Encoded};
+use crate::{Contents, Element, Kind, Large, Record};
+
+const MAX_INTEGERS: usize = 512;
+const MAX_MIXED: usize = 128;
+const MAX_WIDTH: u8 = 8;
+
+/// Reads a set.
+#[derive(Clone, Copy)]
+pub struct Set<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Integers(Integers<'a>),
+    Mixed(Mixed<'a>),
+    Large(&'a LargeSet),
+}
+
+#[derive(Clone, Copy)]
+struct Mixed<'a> {
+    len: usize,
+    payload: &'a [u8],
+}
+
+impl<'a> Mixed<'a> {
+    /// Where each member is in the payload.
+    #[inline]
+    fn places(self) -> impl Iterator<Item = Range<usize>> + Clone {
+        (0..self.len).scan(1, move |at, _| {
+            let start = *at;
+            *at += packed::size(&self.payload[start..]);
+            Some(start..*at)
+        })
     }
-    pub fn is_empty(&self) -> bool {
+
+    #[inline]
+    fn find(self, member: Element) -> Option<Range<usize>> {
+        let member = Encoded::new(member);
+        self.places().find(|place| member.starts(&self.payload[place.start..]))
+    }
+
+    #[inline]
+    fn read(self, place: Range<usize>) -> Element<'a> {
+        packed::read(&mut &self.payload[place])
+    }
+}
+
+impl<'a> Set<'a> {
+    /// `record` holds a set.
+    #[inline]
+    pub fn new(record: &'a Record) -> Self {
+        debug_assert_eq!(record.kind(), Kind::Set);
+        Self(match record.contents() {
+            Contents::Packed(payload @ &[header, ..]) if header > MAX_WIDTH => {
+                Form::Mixed(Mixed { len: usize::from(header - MAX_WIDTH), payload })
+            }
+            Contents::Packed(payload) => Form::Integers(Integers::new(payload)),
+            Contents::Large(Large::Set(set)) => Form::Large(set),
+            Contents::Large(_) => unreachable!("the record holds a set"),
+        })
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        match self.0 {
+            Form::Integers(set) => set.len(),
+            Form::Mixed(set) => set.len,
+            Form::Large(set) => set.len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
         self.len() == 0
     }
-    pub fn memory_bytes(&self) -> usize {
-        unimplemented!()
+
+    /// Whether the set is in the form that holds only integers, ascending.
+    pub fn is_sorted_integers(self) -> bool {
+        matches!(self.0, Form::Integers(_))
     }
-    pub fn compact(&mut self, _cursor: u64) -> u64 {
-        unimplemented!()
+
+    #[inline]
+    pub fn contains(self, member: Element) -> bool {
+        match self.0 {
+            Form::Integers(set) => member.integer().is_some_and(|n| set.search(n).is_ok()),
+            Form::Mixed(set) => set.find(member).is_some(),
+            Form::Large(set) => set.contains(&member.text()),
+        }
     }
-    pub fn prefetch(&self, _member: &[u8], _stage: crate::Stage) {
-        unimplemented!()
+
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = Element<'a>> + Clone {
+        match self.0 {
+            Form::Integers(set) => Either::Left(set.iter().map(Element::from)),
+            Form::Mixed(set) => {
+                Either::Right(Either::Left(set.places().map(move |place| set.read(place))))
+            }
+            Form::Large(set) => Either::Right(Either::Right(set.iter())),
+        }
+    }
+
+    /// Visits about `count` members from `cursor`, or all of a packed set, and returns the next
+    /// cursor, which is 0 at the end.
+    pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Element<'a>)) -> u64 {
+        if let Form::Large(set) = self.0 {
+            return set.scan(cursor, count, visit);
+        }
+        self.iter().for_each(visit);
+        0
+    }
+
+    /// A member chosen with nearly equal chances.
+    pub fn random(self, rng: &mut fastrand::Rng) -> Option<Element<'a>> {
+        match self.0 {
+            _ if self.is_empty() => None,
+            Form::Integers(set) => Some(set.get(rng.usize(..set.len())).into()),
+            Form::Mixed(set) => set.places().nth(rng.usize(..set.len)).map(|place| set.read(place)),
+            Form::Large(set) => set.random(rng),
+        }
+    }
+}
+
+/// Changes a set.
+pub struct SetMut<'a>(&'a mut Record);
+
+impl<'a> SetMut<'a> {
+    /// `record` holds a set.
+    #[inline]
+    pub fn new(record: &'a mut Record) -> Self {
+        Self(record)
+    }
+
+    #[inline]
+    pub fn view(&self) -> Set<'_> {
+        Set::new(self.0)
+    }
+
+    /// Adds a member, and says whether it is new.
+    #[inline]
+    pub fn insert(&mut self, member: Element) -> bool {
+        match (self.view().0, member.integer()) {
+            (Form::Large(_), _) => return self.large().insert(&member.text()),
+            (Form::Integers(set), Some(number)) => {
+                let Err(index) = set.search(number) else { return false };
+                if set.len() < MAX_INTEGERS {
+                    let width = packed::signed_width(number).max(set.width());
+                    if let Some(payload) = set.widened(width) {
+                        self.0.set_packed(Kind::Set, &payload);
+                    }
+                    let at = integers::offset(width, index);
+                    packed::write_number(number as u64, self.0.reshape(at..at, width));
+                    return true;
+                }
+            }
+            (Form::Integers(set), None) => {
+                if set.len() < MAX_MIXED && packed::has_room(0, member.borrowed_bytes()) {
+                    let members: Vec<_> = set.iter().map(Encoded::integer).collect();
+                    self.0.set_packed(Kind::Set, &[MAX_WIDTH + members.len() as u8 + 1]);
+                    packed::splice(self.0, 1..1, &[Encoded::new(member)]);
+                    packed::splice(self.0, 1..1, &members);
+                    return true;
+                }
+            }
+            (Form::Mixed(set), _) => {
+                if set.find(member).is_some() {
+                    return false;
+                }
+                let end = set.payload.len();
+                if set.len < MAX_MIXED && packed::has_room(end, member.borrowed_bytes()) {
+                    packed::splice(self.0, end..end, &[Encoded::new(member)]);
+                    self.0.reshape(0..1, 1)[0] += 1;
+                    return true;
+                }
+            }
+        }
+        self.enlarge();
+        self.large().insert(&member.text())
+    }
+
+    /// Removes a member, and says whether it was there.
+    #[inline]
+    pub fn remove(&mut self, member: Element) -> bool {
+        let place = match self.view().0 {
+            Form::Large(_) => return self.large().remove(&member.text()),
+            Form::Integers(set) => {
+                member.integer().and_then(|n| set.search(n).ok()).map(|index| set.place(index))
+            }
+            Form::Mixed(set) => set.find(member),
+        };
+        place.map(|place| self.cut(place)).is_some()
+    }
+
+    /// Removes a member chosen with nearly equal chances, if there is one, showing it to `taken`.
+    #[inline]
+    pub fn pop(&mut self, rng: &mut fastrand::Rng, taken: impl FnOnce(Element)) {
+        let place = match self.view().0 {
+            Form::Large(_) => return self.large().pop(rng, taken),
+            Form::Integers(set) if set.len() == 0 => return,
+            Form::Integers(set) => {
+                let index = rng.usize(..set.len());
+                taken(set.get(index).into());
+                set.place(index)
+            }
+            Form::Mixed(set) => {
+                let place = set.places().nth(rng.usize(..set.len)).expect("the index is in range");
+                taken(set.read(place.clone()));
+                place
+            }
+        };
+        self.cut(place);
+    }
+
+    /// Removes the bytes of one member from a packed set.
+    #[inline]
+    fn cut(&mut self, place: Range<usize>) {
+        let set = self.view();
+        if set.len() == 1 {
+            return self.0.set_packed(Kind::Set, &[]);
+        }
+        if !set.is_sorted_integers() {
+            self.0.reshape(0..1, 1)[0] -= 1;
+        }
+        self.0.reshape(place, 0);
+    }
+
+    #[inline]
+    fn large(&mut self) -> &mut LargeSet {
+        match self.0.large_mut() {
+            Some(Large::Set(set)) => set,
+            _ => unreachable!("the record holds a large set"),
+        }
+    }
+
+    #[cold]
+    fn enlarge(&mut self) {
+        let mut large = LargeSet::default();
+        for member in self.view().iter() {
+            large.insert(&member.text());
+        }
+        self.0.set_large(Large::Set(large));
     }
 }

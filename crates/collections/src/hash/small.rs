@@ -1,0 +1,263 @@
+//! A hash packed in its record.
+//!
+//! ```text
+//! 2 * fields + (1 if any has a deadline)  [fields with deadlines]
+//! (name value deadline)...  (name value)...
+//! ```
+//!
+//! Fields with deadlines come first, soonest first, which is also the order Redis shows. So the
+//! earliest deadline is at hand, and the fields that are due go in one cut.
+//!
+//! A name that is a short integer is a code in the shared dictionary; names that really are
+//! integers use the wide form.
+
+use std::ops::Range;
+
+use super::names::{Code, NAMES};
+use super::{Field, Lifetime, encode_deadline, read_deadline};
+use crate::packed::{self, Encoded};
+use crate::{Contents, Element, Record};
+
+const MAX_FIELDS: usize = 512;
+/// Beyond this many fields a hash is likely a map from identifiers, not worth dictionary room.
+const MAX_FIELDS_TO_OBSERVE: usize = 64;
+
+#[derive(Clone, Copy)]
+struct Header {
+    size: usize,
+    len: usize,
+    timed: usize,
+}
+
+impl Header {
+    /// Replaces the header that this was read from, leaving no bytes for an empty hash.
+    #[inline]
+    fn write(self, record: &mut Record) {
+        let counts = [2 * self.len + usize::from(self.timed > 0), self.timed];
+        let used = usize::from(self.len > 0) + usize::from(self.timed > 0);
+        packed::splice(record, 0..self.size, &counts.map(|n| Encoded::integer(n as i64))[..used]);
+    }
+}
+
+/// The ways in which a name may be stored.
+struct Name<'a> {
+    plain: Encoded<'a>,
+    code: Option<Encoded<'a>>,
+}
+
+impl<'a> Name<'a> {
+    #[inline]
+    fn new(name: &'a [u8]) -> Self {
+        match Element::from(name).integer() {
+            Some(number) => Self { plain: Encoded::wide_integer(number), code: None },
+            None => Self { plain: Encoded::text(name), code: NAMES.code(name).map(encode_code) },
+        }
+    }
+
+    #[inline]
+    fn starts(&self, bytes: &[u8]) -> bool {
+        self.code.as_ref().is_some_and(|code| code.starts(bytes)) || self.plain.starts(bytes)
+    }
+
+    #[inline]
+    fn shortest(&self) -> Encoded<'a> {
+        self.code.unwrap_or(self.plain)
+    }
+}
+
+fn encode_code(code: Code) -> Encoded<'static> {
+    Encoded::integer(code.into())
+}
+
+/// Where a field is in the payload.
+struct Place {
+    whole: Range<usize>,
+    value: Range<usize>,
+    deadline: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Small<'a> {
+    header: Header,
+    payload: &'a [u8],
+}
+
+impl<'a> Small<'a> {
+    #[inline]
+    pub(super) fn new(payload: &'a [u8]) -> Self {
+        let mut rest = payload;
+        let first = if rest.is_empty() { 0 } else { packed::read_integer(&mut rest) as usize };
+        let timed = if first % 2 == 1 { packed::read_integer(&mut rest) as usize } else { 0 };
+        Self { header: Header { size: payload.len() - rest.len(), len: first / 2, timed }, payload }
+    }
+
+    #[inline]
+    fn of(record: &'a Record) -> Self {
+        match record.contents() {
+            Contents::Packed(payload) => Self::new(payload),
+            Contents::Large(_) => unreachable!("the hash is packed"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn len(self) -> usize {
+        self.header.len
+    }
+
+    #[inline]
+    pub(super) fn iter(self) -> Fields<'a> {
+        Fields { rest: &self.payload[self.header.size..], timed: self.header.timed }
+    }
+
+    #[inline]
+    pub(super) fn earliest(self) -> Option<u64> {
+        if self.header.timed == 0 { None } else { self.iter().next()?.deadline }
+    }
+
+    #[inline]
+    pub(super) fn get(self, name: &[u8]) -> Option<(Element<'a>, Option<u64>)> {
+        let place = self.find(&Name::new(name))?;
+        Some((packed::read(&mut &self.payload[place.value]), place.deadline))
+    }
+
+    #[inline]
+    fn find(self, name: &Name) -> Option<Place> {
+        let after = |at: usize| at + packed::size(&self.payload[at..]);
+        let mut at = self.header.size;
+        for index in 0..self.header.len {
+            let start = after(at);
+            let value = start..after(start);
+            let timed = index < self.header.timed;
+            let end = if timed { after(value.end) } else { value.end };
+            if name.starts(&self.payload[at..]) {
+                let deadline = timed.then(|| read_deadline(&mut &self.payload[value.end..]));
+                return Some(Place { whole: at..end, value, deadline });
+            }
+            at = end;
+        }
+        None
+    }
+
+    /// How many fields have deadlines before `time`, and where they end.
+    fn before(self, time: u64) -> (usize, usize) {
+        let (mut fields, mut count) = (self.iter(), 0);
+        loop {
+            let at = self.payload.len() - fields.rest.len();
+            match fields.next().and_then(|field| field.deadline) {
+                Some(deadline) if deadline < time => count += 1,
+                _ => return (count, at),
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Fields<'a> {
+    rest: &'a [u8],
+    timed: usize,
+}
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Field<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Field<'a>> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let name = if packed::is_short_integer(self.rest) {
+            NAMES.name(packed::read_integer(&mut self.rest) as Code).into()
+        } else {
+            packed::read(&mut self.rest)
+        };
+        let value = packed::read(&mut self.rest);
+        let deadline = (self.timed > 0).then(|| read_deadline(&mut self.rest));
+        self.timed = self.timed.saturating_sub(1);
+        Some(Field { name, value, deadline })
+    }
+}
+
+/// Writes a field and says whether it is new, unless the hash would then be too big to pack.
+/// Without `search`, the field is known to be new.
+#[inline]
+pub(super) fn write(
+    record: &mut Record,
+    text: &[u8],
+    value: Element,
+    lifetime: Lifetime,
+    search: bool,
+) -> Option<bool> {
+    let hash = Small::of(record);
+    let mut name = Name::new(text);
+    let place = if search { hash.find(&name) } else { None };
+    let others = hash.payload.len() - place.as_ref().map_or(0, |place| place.whole.len());
+    if !packed::has_room(others, text.len().max(value.borrowed_bytes())) {
+        return None;
+    }
+    let value = Encoded::new(value);
+    let deadline = lifetime.deadline(place.as_ref().and_then(|place| place.deadline));
+    match &place {
+        Some(place) if deadline == place.deadline => {
+            packed::splice(record, place.value.clone(), &[value]);
+            return Some(false);
+        }
+        Some(place) => cut(record, place),
+        None if hash.len() == MAX_FIELDS => return None,
+        None => {
+            let observed = hash.len() < MAX_FIELDS_TO_OBSERVE;
+            if observed && name.code.is_none() && Element::from(text).integer().is_none() {
+                name.code = NAMES.observe(text).map(encode_code);
+            }
+        }
+    }
+    add(record, name.shortest(), value, deadline);
+    Some(place.is_none())
+}
+
+#[inline]
+pub(super) fn remove(record: &mut Record, name: &[u8]) -> bool {
+    let place = Small::of(record).find(&Name::new(name));
+    place.map(|place| cut(record, &place)).is_some()
+}
+
+pub(super) fn set_deadline(record: &mut Record, name: &[u8], deadline: Option<u64>) {
+    let (hash, name) = (Small::of(record), Name::new(name));
+    let Some(place) = hash.find(&name).filter(|place| place.deadline.or(deadline).is_some()) else {
+        return;
+    };
+    let value = hash.payload[place.value.clone()].to_vec();
+    cut(record, &place);
+    add(record, name.shortest(), Encoded::new(packed::read(&mut &value[..])), deadline);
+}
+
+pub(super) fn remove_due(record: &mut Record, now: u64, mut removed: impl FnMut(&[u8])) -> usize {
+    let hash = Small::of(record);
+    let (header, (count, end)) = (hash.header, hash.before(now));
+    hash.iter().take(count).for_each(|field| removed(&field.name.text()));
+    record.reshape(header.size..end, 0);
+    Header { len: header.len - count, timed: header.timed - count, ..header }.write(record);
+    count
+}
+
+#[inline]
+fn add(record: &mut Record, name: Encoded, value: Encoded, deadline: Option<u64>) {
+    let hash = Small::of(record);
+    let header = hash.header;
+    if let Some(deadline) = deadline {
+        let (_, at) = hash.before(deadline);
+        packed::splice(record, at..at, &[name, value, encode_deadline(deadline)]);
+    } else {
+        let end = hash.payload.len();
+        packed::splice(record, end..end, &[name, value]);
+    }
+    let timed = header.timed + usize::from(deadline.is_some());
+    Header { len: header.len + 1, timed, ..header }.write(record);
+}
+
+#[inline]
+fn cut(record: &mut Record, place: &Place) {
+    let header = Small::of(record).header;
+    record.reshape(place.whole.clone(), 0);
+    let timed = header.timed - usize::from(place.deadline.is_some());
+    Header { len: header.len - 1, timed, ..header }.write(record);
+}

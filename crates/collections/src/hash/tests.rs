@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+
+use super::*;
+use crate::packed::tests::sample;
+
+type Model = BTreeMap<Vec<u8>, (Vec<u8>, Option<u64>)>;
+
+fn owned(field: Field) -> (Vec<u8>, (Vec<u8>, Option<u64>)) {
+    (field.name.text().to_vec(), (field.value.text().to_vec(), field.deadline))
+}
+
+fn assert_holds(hash: Hash, model: &Model) {
+    assert_eq!(hash.iter().count(), model.len());
+    assert_eq!(&hash.iter().map(owned).collect::<Model>(), model);
+    let (mut scanned, mut cursor) = (Model::new(), 0);
+    while {
+        cursor = hash.scan(cursor, 50, |field| scanned.extend([owned(field)]));
+        cursor != 0
+    } {}
+    assert_eq!(&scanned, model);
+    match model.values().filter_map(|(_, deadline)| *deadline).min() {
+        Some(earliest) => assert!(hash.due() <= earliest),
+        None => assert_eq!(hash.due(), NEVER),
+    }
+}
+
+#[test]
+fn a_hash_matches_a_map() {
+    for (seed, variety, longest) in [(1, 3, 9), (2, 30, 200), (3, 30, 9000), (4, 4000, 40)] {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut record, mut model) = (Record::empty(Kind::Hash, b"key"), Model::new());
+        for now in 0..6000 {
+            let mut hash = HashMut::new(&mut record);
+            let (name, value) = (sample(&mut rng, variety, longest), sample(&mut rng, 99, longest));
+            let later = now + rng.u64(..2 * variety);
+            let old = model.get(&name).cloned();
+            match rng.u8(..10) {
+                0 | 1 => assert_eq!(hash.remove(&name), model.remove(&name).is_some()),
+                2 => {
+                    let deadline = rng.bool().then_some(later);
+                    hash.set_deadline(&name, deadline);
+                    model.entry(name.clone()).and_modify(|field| field.1 = deadline);
+                }
+                3 if now % 8 == 0 => {
+                    while hash.view().due() < now {
+                        hash.remove_due(now, |name| {
+                            assert!(model.remove(name).unwrap().1.unwrap() < now);
+                        });
+                    }
+                    assert!(model.values().all(|field| field.1.is_none_or(|time| time >= now)));
+                }
+                _ => {
+                    let (lifetime, deadline) = match rng.u8(..3) {
+                        0 => (Lifetime::Keep, old.as_ref().and_then(|field| field.1)),
+                        1 => (Lifetime::Forever, None),
+                        _ => (Lifetime::Until(later), Some(later)),
+                    };
+                    assert_eq!(hash.insert(&name, value[..].into(), lifetime), old.is_none());
+                    model.insert(name.clone(), (value, deadline));
+                }
+            }
+            let hash = Hash::new(&record);
+            let found = hash.get(&name).map(|(value, deadline)| (value.text().to_vec(), deadline));
+            assert_eq!(found.as_ref(), model.get(&name), "seed {seed}");
+            assert_eq!((hash.len(), record.is_drained()), (model.len(), model.is_empty()));
+            if now % 300 == 0 {
+                assert_holds(hash, &model);
+                let drawn = hash.random(&mut rng).map(owned);
+                assert!(drawn.map_or(model.is_empty(), |(name, field)| model[&name] == field));
+            }
+        }
+    }
+}
+
+fn profile(id: usize) -> Record {
+    let mut builder = HashBuilder::new(b"user:1");
+    for name in ["profile-name", "profile-city", "7", "profile-mail"] {
+        assert!(builder.insert(name.as_bytes(), format!("v{id:04}").as_bytes().into(), None));
+    }
+    builder.finish()
+}
+
+#[test]
+fn recurring_names_are_shared_and_older_hashes_still_work() {
+    let mut first = profile(0);
+    let last = (1..500).map(profile).reduce(|_, later| later).unwrap();
+    assert!(last.memory_bytes() + 30 <= first.memory_bytes());
+    let names = |record| Hash::new(record).iter().map(|field| owned(field).0).collect::<Vec<_>>();
+    assert_eq!(names(&last), ["profile-name", "profile-city", "7", "profile-mail"].map(Vec::from));
+    assert!(!HashMut::new(&mut first).insert(b"profile-city", 1.into(), Lifetime::Keep));
+    assert_eq!(Hash::new(&first).get(b"profile-city"), Some((1.into(), None)));
+}
+
+#[test]
+fn the_builder_finds_duplicates_in_both_forms() {
+    let mut builder = HashBuilder::new(b"key");
+    for id in 0..700 {
+        assert!(builder.insert(format!("f{id}").as_bytes(), id.into(), None));
+        assert!(!builder.insert(format!("f{}", id / 2).as_bytes(), id.into(), None));
+    }
+    assert_eq!(Hash::new(&builder.finish()).len(), 700);
+}

@@ -1,0 +1,237 @@
+//! Strings and integers packed end to end, for small collections and the blocks of a list.
+//!
+//! An element starts with one tag byte, which for most elements is all the overhead:
+//!
+//! | Tag | Element |
+//! |---|---|
+//! | `00..=7F` | Text of that many bytes |
+//! | `80..=E3` | An integer from 0 to 99 |
+//! | `E4..=F3` | An integer from 0 to 4,095, whose low byte follows |
+//! | `F4..=FB` | An integer in the next 1 to 8 bytes |
+//! | `FC..=FF` | Text whose length is in the next 1, 2, 4 or 8 bytes |
+//!
+//! Only lists are read backwards, so only they pay for a trailer (see [`mirrored`]).
+//! The format never leaves memory, and decoding trusts it.
+
+mod element;
+pub(crate) mod mirrored;
+
+use std::ops::Range;
+
+use element::Form;
+pub use element::{Element, Text};
+
+use crate::Record;
+
+const TINY: u8 = 0x80;
+const SHORT: u8 = 0xE4;
+const WIDE: u8 = 0xF4;
+const LONG: u8 = 0xFC;
+
+const TINY_COUNT: i64 = (SHORT - TINY) as i64;
+/// How many integers, counted from zero, have an encoding of their own.
+pub(crate) const SHORT_COUNT: usize = (WIDE - SHORT) as usize * 256;
+
+/// An element ready to be written.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded<'a> {
+    tag: u8,
+    /// The length of `number` in bytes.
+    width: u8,
+    number: u64,
+    text: &'a [u8],
+}
+
+impl<'a> Encoded<'a> {
+    #[inline]
+    pub(crate) fn new(element: Element<'a>) -> Self {
+        match element.0 {
+            Form::Text(text) => Self::text(text),
+            Form::Integer(value) => Self::integer(value),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn integer(value: i64) -> Self {
+        let (tag, width) = if (0..TINY_COUNT).contains(&value) {
+            (TINY + value as u8, 0)
+        } else if (0..SHORT_COUNT as i64).contains(&value) {
+            (SHORT + (value >> 8) as u8, 1)
+        } else {
+            return Self::wide_integer(value);
+        };
+        Self { tag, width, number: value as u64, text: &[] }
+    }
+
+    /// Avoids the two shortest forms, which leaves them free to mean something else.
+    #[inline]
+    pub(crate) fn wide_integer(value: i64) -> Self {
+        let width = signed_width(value) as u8;
+        Self { tag: WIDE + width - 1, width, number: value as u64, text: &[] }
+    }
+
+    /// Keeps `text` as it is, even if it spells a number.
+    #[inline]
+    pub(crate) fn text(text: &'a [u8]) -> Self {
+        let number = text.len() as u64;
+        let (tag, width) = match number {
+            0..0x80 => (number as u8, 0),
+            0x80..0x100 => (LONG, 1),
+            0x100..0x1_0000 => (LONG + 1, 2),
+            0x1_0000..0x1_0000_0000 => (LONG + 2, 4),
+            _ => (LONG + 3, 8),
+        };
+        Self { tag, width, number, text }
+    }
+
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        1 + usize::from(self.width) + self.text.len()
+    }
+
+    /// Fills the start of `out` and returns the rest.
+    #[inline]
+    pub(crate) fn write<'b>(&self, out: &'b mut [u8]) -> &'b mut [u8] {
+        let (own, rest) = out.split_at_mut(self.size());
+        let (head, text) = own.split_at_mut(1 + usize::from(self.width));
+        head[0] = self.tag;
+        write_number(self.number, &mut head[1..]);
+        text.copy_from_slice(self.text);
+        rest
+    }
+
+    /// Whether `bytes` starts with this element, encoded the same way.
+    #[inline]
+    pub(crate) fn starts(&self, bytes: &[u8]) -> bool {
+        if bytes[0] != self.tag {
+            return false;
+        }
+        let width = usize::from(self.width);
+        let (number, text) = bytes[1..].split_at(width);
+        // Names in one collection tend to share their start and differ at the end.
+        number.iter().zip(self.number.to_le_bytes()).all(|(a, b)| *a == b)
+            && self.text.last().is_none_or(|last| {
+                *last == text[self.text.len() - 1] && text.starts_with(self.text)
+            })
+    }
+}
+
+/// The size of each element by its tag; zero where the tag does not tell.
+static SIZES: [u8; 256] = {
+    let mut sizes = [0; 256];
+    let mut tag = 0;
+    while tag < LONG {
+        sizes[tag as usize] = match tag {
+            0..TINY => 1 + tag,
+            TINY..SHORT => 1,
+            SHORT..WIDE => 2,
+            _ => 2 + tag - WIDE,
+        };
+        tag += 1;
+    }
+    sizes
+};
+
+/// The size of the element that starts `bytes`.
+#[inline]
+pub(crate) fn size(bytes: &[u8]) -> usize {
+    match bytes[0] {
+        tag @ 0..TINY => 1 + usize::from(tag),
+        LONG.. => long_text(bytes).end,
+        tag => usize::from(SIZES[usize::from(tag)]),
+    }
+}
+
+/// Takes the element that starts `bytes`.
+#[inline]
+pub(crate) fn read<'a>(bytes: &mut &'a [u8]) -> Element<'a> {
+    let (own, rest) = bytes.split_at(size(bytes));
+    *bytes = rest;
+    Element(match own[0] {
+        0..TINY => Form::Text(&own[1..]),
+        tag @ TINY..SHORT => Form::Integer(i64::from(tag - TINY)),
+        tag @ SHORT..WIDE => Form::Integer(i64::from(tag - SHORT) << 8 | i64::from(own[1])),
+        WIDE..LONG => Form::Integer(read_signed(&own[1..])),
+        LONG.. => Form::Text(&own[long_text(own)]),
+    })
+}
+
+/// Takes an element that was written with [`Encoded::text`].
+#[inline]
+pub(crate) fn read_text<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let text = match bytes[0] {
+        len @ 0..TINY => 1..1 + usize::from(len),
+        _ => long_text(bytes),
+    };
+    let (own, rest) = bytes.split_at(text.end);
+    *bytes = rest;
+    &own[text.start..]
+}
+
+/// Takes an element that was written with [`Encoded::integer`].
+#[inline]
+pub(crate) fn read_integer(bytes: &mut &[u8]) -> i64 {
+    read(bytes).integer().expect("an integer was written here")
+}
+
+/// Whether `bytes` starts with one of the forms that [`Encoded::wide_integer`] avoids.
+#[inline]
+pub(crate) fn is_short_integer(bytes: &[u8]) -> bool {
+    (TINY..WIDE).contains(&bytes[0])
+}
+
+/// Replaces `range` of a record's payload with `elements`.
+#[inline]
+pub(crate) fn splice(record: &mut Record, range: Range<usize>, elements: &[Encoded]) {
+    let mut out = record.reshape(range, elements.iter().map(Encoded::size).sum());
+    for element in elements {
+        out = element.write(out);
+    }
+}
+
+/// Whether a hash or set of `payload` bytes stays packed when it takes in `text` bytes of one
+/// element. Short elements always do, as in Redis, and long ones while moving the payload is cheap.
+#[inline]
+pub(crate) fn has_room(payload: usize, text: usize) -> bool {
+    text <= 64 || payload + text <= 4096
+}
+
+fn long_width(tag: u8) -> usize {
+    1 << (tag - LONG)
+}
+
+/// Where the text of a long element lies.
+fn long_text(bytes: &[u8]) -> Range<usize> {
+    let start = 1 + long_width(bytes[0]);
+    start..start + read_number(&bytes[1..start]) as usize
+}
+
+/// The fewest bytes that hold `value` in two's complement.
+#[inline]
+pub(crate) fn signed_width(value: i64) -> usize {
+    (64 - (value ^ (value >> 63)).leading_zeros() as usize) / 8 + 1
+}
+
+// The loops below beat `copy_from_slice`, which calls memcpy for a length it cannot foresee.
+
+#[inline]
+pub(crate) fn write_number(mut number: u64, out: &mut [u8]) {
+    for byte in out {
+        *byte = number as u8;
+        number >>= 8;
+    }
+}
+
+#[inline]
+fn read_number(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
+}
+
+#[inline]
+pub(crate) fn read_signed(bytes: &[u8]) -> i64 {
+    let unused = 64 - 8 * bytes.len();
+    (read_number(bytes) << unused) as i64 >> unused
+}
+
+#[cfg(test)]
+pub(crate) mod tests;

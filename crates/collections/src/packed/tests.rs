@@ -1,0 +1,54 @@
+use super::mirrored::{self, Mirrored};
+use super::*;
+
+/// A string drawn from `variety` possibilities that cover every encoding.
+pub(crate) fn sample(rng: &mut fastrand::Rng, variety: u64, longest: usize) -> Vec<u8> {
+    let id = rng.u64(..variety);
+    let mut rng = fastrand::Rng::with_seed(id);
+    match rng.u8(..8) {
+        0 => id.to_string().into_bytes(),
+        1 => (rng.i64(..) >> rng.u8(..64)).to_string().into_bytes(),
+        2 => format!("0{id}").into_bytes(),
+        3 => vec![id as u8; rng.usize(..=longest)],
+        _ => format!("name{id}").into_bytes(),
+    }
+}
+
+fn edge_cases() -> Vec<Vec<u8>> {
+    let powers = (0..63).map(|bit| 1i64 << bit).flat_map(|n| [n - 1, n, -n, -n - 1]);
+    let integers = powers.chain([99, 100, i64::MIN, i64::MAX]).map(|n| n.to_string().into_bytes());
+    let texts = [0, 1, 127, 128, 255, 256, 65_535, 65_536].map(|len| vec![0xFC; len]);
+    let lookalikes = ["-0", "+1", "01", " 1", "1 ", "-", "9223372036854775808"].map(Vec::from);
+    integers.chain(texts).chain(lookalikes).collect()
+}
+
+#[test]
+fn elements_read_back_from_both_ends() {
+    for text in edge_cases() {
+        let element = Mirrored::new(text[..].into());
+        let mut bytes = vec![0; element.size()];
+        element.write(&mut bytes);
+        assert_eq!(*read(&mut &bytes[..]).text(), text);
+        assert_eq!(mirrored::first_size(&bytes), bytes.len());
+        assert_eq!(mirrored::last_size(&bytes), bytes.len());
+    }
+}
+
+#[test]
+fn an_element_matches_only_itself() {
+    let cases = edge_cases();
+    for stored in &cases {
+        let element = Encoded::new(stored[..].into());
+        let mut bytes = vec![0; element.size()];
+        element.write(&mut bytes);
+        for sought in &cases {
+            assert_eq!(Encoded::new(sought[..].into()).starts(&bytes), stored == sought);
+        }
+    }
+}
+
+#[test]
+fn common_elements_cost_one_byte_of_overhead() {
+    let size = |text: &str| Encoded::new(text.as_bytes().into()).size();
+    assert_eq!(["99", "4095", "-128", "1700000000", "hello"].map(size), [1, 2, 2, 5, 6]);
+}

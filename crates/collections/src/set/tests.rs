@@ -1,0 +1,73 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::*;
+use crate::packed::tests::sample;
+
+fn set_of<T: ToString>(members: impl IntoIterator<Item = T>) -> Record {
+    let mut record = Record::empty(Kind::Set, b"key");
+    for member in members {
+        SetMut::new(&mut record).insert(member.to_string().as_bytes().into());
+    }
+    record
+}
+
+fn members(record: &Record) -> Vec<String> {
+    Set::new(record).iter().map(|member| member.text().escape_ascii().to_string()).collect()
+}
+
+#[test]
+fn a_set_matches_a_model_in_every_form() {
+    type Draw = fn(&mut fastrand::Rng) -> Vec<u8>;
+    let draws: [Draw; 6] = [
+        |rng| sample(rng, 3, 9),
+        |rng| sample(rng, 100, 200),
+        |rng| sample(rng, 30, 9000),
+        |rng| sample(rng, 3000, 40),
+        |rng| (rng.i64(-2..2) << rng.u8(..63)).to_string().into_bytes(),
+        |rng| rng.i64(-900..900).to_string().into_bytes(),
+    ];
+    for (seed, draw) in draws.into_iter().enumerate() {
+        let mut rng = fastrand::Rng::with_seed(seed as u64);
+        let (mut record, mut model) = (Record::empty(Kind::Set, b"key"), BTreeSet::new());
+        for step in 0..4000 {
+            let (mut set, text) = (SetMut::new(&mut record), draw(&mut rng));
+            let member = text[..].into();
+            assert_eq!(set.view().contains(member), model.contains(&text), "seed {seed}");
+            match rng.u8(..8) {
+                0 => set.pop(&mut rng, |member| assert!(model.remove(&*member.text()))),
+                1 | 2 => assert_eq!(set.remove(member), model.remove(&text)),
+                _ => assert_eq!(set.insert(member), model.insert(text.clone())),
+            }
+            let set = Set::new(&record);
+            assert_eq!((set.len(), record.is_drained()), (model.len(), model.is_empty()));
+            if step % 200 == 0 {
+                let mut all = Vec::new();
+                assert_eq!(set.scan(0, usize::MAX, |member| all.push(member.text().to_vec())), 0);
+                all.sort();
+                assert!(all.iter().eq(&model), "seed {seed}");
+            }
+        }
+    }
+}
+
+#[test]
+fn small_sets_keep_the_order_that_redis_shows() {
+    assert_eq!(members(&set_of([5, -70_000, 300])), ["-70000", "5", "300"]);
+    assert_eq!(members(&set_of(["5", "1", "q", "3"])), ["1", "5", "q", "3"]);
+    assert!(Set::new(&set_of(0..512)).is_sorted_integers());
+    assert!(set_of(0..512).memory_bytes() < 1100);
+}
+
+#[test]
+fn random_members_are_drawn_evenly() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let texts = |len| set_of((0..len).map(|id| format!("m{id}")));
+    for record in [set_of(0..100), texts(100), texts(200)] {
+        let (set, mut counts) = (Set::new(&record), BTreeMap::new());
+        for _ in 0..set.len() * 100 {
+            *counts.entry(set.random(&mut rng).unwrap().text().to_vec()).or_insert(0) += 1;
+        }
+        assert_eq!(counts.len(), set.len());
+        assert!(counts.values().all(|count| (55..150).contains(count)));
+    }
+}
