@@ -6,6 +6,7 @@
 
 pub mod bitmap;
 mod blob;
+pub mod geohash;
 pub mod hash;
 pub mod hyperloglog;
 mod large;

@@ -1,22 +1,305 @@
-//! The interface that records expect of this type.
+//! Sorted sets: distinct members, ordered by score and then by their bytes.
+//!
+//! A small set is one block in its record, and a large one is a tree of such blocks. [`ZSet`] and
+//! [`ZSetMut`] hide which. Every kind of range is first turned into ranks, so counting, skipping
+//! and reversing cost the same whatever the range holds.
+//!
+//! Scores are never NaN, and negative zero is stored as zero.
 
-#[derive(Clone, Default)]
-pub struct LargeZSet;
+mod block;
+mod index;
+mod iter;
+#[cfg(test)]
+mod tests;
+mod tree;
 
-impl LargeZSet {
-    pub fn len(&self) -> usize {
-        unimplemented!()
+use std::ops::{Bound, Range};
+
+use block::{Block, Buffer};
+use index::MemberHash;
+pub use iter::Iter;
+pub use tree::LargeZSet;
+
+use crate::{Contents, Kind, Large, Record};
+
+const PACKED_ENTRIES: usize = 128;
+const PACKED_BYTES: usize = block::MAX_OFFSET - block::MAX_OVERHEAD;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Entry<'a> {
+    pub member: &'a [u8],
+    pub score: f64,
+}
+
+impl Entry<'_> {
+    /// Whether this comes before `other` in a set.
+    #[inline]
+    fn precedes(self, other: Entry) -> bool {
+        if self.score == other.score {
+            self.member < other.member
+        } else {
+            self.score < other.score
+        }
     }
-    pub fn is_empty(&self) -> bool {
+}
+
+/// Reads a sorted set. The default is an empty one.
+#[derive(Clone, Copy)]
+pub struct ZSet<'a>(Form<'a>);
+
+#[derive(Clone, Copy)]
+enum Form<'a> {
+    Packed(&'a [u8]),
+    Large(&'a LargeZSet),
+}
+
+impl Default for ZSet<'_> {
+    fn default() -> Self {
+        Self(Form::Packed(&[]))
+    }
+}
+
+impl<'a> ZSet<'a> {
+    /// The record must be of [`Kind::ZSet`].
+    #[inline]
+    pub fn of(record: &'a Record) -> Self {
+        debug_assert_eq!(record.kind(), Kind::ZSet);
+        Self(match record.contents() {
+            Contents::Packed(bytes) => Form::Packed(bytes),
+            Contents::Large(Large::ZSet(tree)) => Form::Large(tree),
+            Contents::Large(_) => unreachable!("the record is a sorted set"),
+        })
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        match self.0 {
+            Form::Packed(bytes) => Block::new(bytes).len(),
+            Form::Large(tree) => tree.len(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
         self.len() == 0
     }
-    pub fn memory_bytes(&self) -> usize {
-        unimplemented!()
+
+    #[inline]
+    pub fn score(self, member: &[u8]) -> Option<f64> {
+        let hash = MemberHash::of(member);
+        match self.0 {
+            Form::Packed(bytes) => {
+                let block = Block::new(bytes);
+                block.find(hash.tag(), member).map(|index| block.score(index))
+            }
+            Form::Large(tree) => tree.find(hash, member).map(|place| tree.score_at(place)),
+        }
     }
-    pub fn compact(&mut self, _cursor: u64) -> u64 {
-        unimplemented!()
+
+    /// How many members come before this one, and its score.
+    #[inline]
+    pub fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
+        let hash = MemberHash::of(member);
+        match self.0 {
+            Form::Packed(bytes) => {
+                let block = Block::new(bytes);
+                block.find(hash.tag(), member).map(|index| (index, block.score(index)))
+            }
+            Form::Large(tree) => {
+                tree.find(hash, member).map(|place| (tree.rank_at(place), tree.score_at(place)))
+            }
+        }
     }
-    pub fn prefetch(&self, _member: &[u8], _stage: crate::Stage) {
-        unimplemented!()
+
+    pub fn get(self, rank: usize) -> Option<Entry<'a>> {
+        self.range(rank..usize::MAX).next()
+    }
+
+    pub fn iter(self) -> Iter<'a> {
+        self.range(0..usize::MAX)
+    }
+
+    /// The entries of those `ranks` that the set has.
+    #[inline]
+    pub fn range(self, ranks: Range<usize>) -> Iter<'a> {
+        let ranks = ranks.start..ranks.end.min(self.len());
+        match self.0 {
+            Form::Packed(bytes) => Iter::packed(Block::new(bytes), ranks),
+            Form::Large(tree) => Iter::large(tree, ranks),
+        }
+    }
+
+    /// The ranks of the entries with scores between `min` and `max`.
+    pub fn ranks_by_score(self, min: Bound<f64>, max: Bound<f64>) -> Range<usize> {
+        self.ranks_between(
+            min,
+            max,
+            |entry, bound| entry.score < bound,
+            |entry, bound| entry.score <= bound,
+        )
+    }
+
+    /// The ranks of the members between `min` and `max`. It is meaningful only if all scores are equal.
+    pub fn ranks_by_member(self, min: Bound<&[u8]>, max: Bound<&[u8]>) -> Range<usize> {
+        self.ranks_between(
+            min,
+            max,
+            |entry, bound| entry.member < bound,
+            |entry, bound| entry.member <= bound,
+        )
+    }
+
+    fn ranks_between<T: Copy>(
+        self,
+        min: Bound<T>,
+        max: Bound<T>,
+        is_below: impl Fn(Entry, T) -> bool,
+        is_within: impl Fn(Entry, T) -> bool,
+    ) -> Range<usize> {
+        let below = |bound| self.partition_point(|entry| is_below(entry, bound));
+        let within = |bound| self.partition_point(|entry| is_within(entry, bound));
+        let start = match min {
+            Bound::Included(bound) => below(bound),
+            Bound::Excluded(bound) => within(bound),
+            Bound::Unbounded => 0,
+        };
+        let end = match max {
+            Bound::Included(bound) => within(bound),
+            Bound::Excluded(bound) => below(bound),
+            Bound::Unbounded => self.len(),
+        };
+        start..end.max(start)
+    }
+
+    #[inline]
+    fn partition_point(self, is_before: impl Fn(Entry) -> bool + Copy) -> usize {
+        match self.0 {
+            Form::Packed(bytes) => Block::new(bytes).partition_point(is_before),
+            Form::Large(tree) => tree.partition_point(is_before),
+        }
+    }
+
+    /// Visits about `count` entries from `cursor`, or all of a small set, and returns the next
+    /// cursor. A scan starts and ends at 0, and finds each member that is present throughout.
+    pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Entry<'a>)) -> u64 {
+        match self.0 {
+            Form::Packed(_) => {
+                self.iter().for_each(visit);
+                0
+            }
+            Form::Large(tree) => tree.scan(cursor, count, visit),
+        }
+    }
+}
+
+/// Changes a sorted set.
+pub struct ZSetMut<'a>(&'a mut Record);
+
+impl<'a> ZSetMut<'a> {
+    /// The record must be of [`Kind::ZSet`].
+    #[inline]
+    pub fn of(record: &'a mut Record) -> Self {
+        debug_assert_eq!(record.kind(), Kind::ZSet);
+        Self(record)
+    }
+
+    #[inline]
+    pub fn read(&self) -> ZSet<'_> {
+        ZSet::of(self.0)
+    }
+
+    #[inline]
+    fn tree(&mut self) -> Option<&mut LargeZSet> {
+        match self.0.large_mut()? {
+            Large::ZSet(tree) => Some(tree),
+            _ => unreachable!("the record is a sorted set"),
+        }
+    }
+
+    /// Sets the score of `member`, and returns the one it had. Adding in ascending or descending
+    /// order is the quickest way to build a set.
+    pub fn insert(&mut self, member: &[u8], score: f64) -> Option<f64> {
+        self.update(member, |_| Some(score))
+    }
+
+    /// Shows `decide` the score of `member`, and stores the one it gives, if any.
+    /// Returns the score from before.
+    #[inline]
+    pub fn update(
+        &mut self,
+        member: &[u8],
+        decide: impl FnOnce(Option<f64>) -> Option<f64>,
+    ) -> Option<f64> {
+        let hash = MemberHash::of(member);
+        let change = |old| {
+            let score = decide(old).filter(|&score| Some(score) != old)?;
+            assert!(!score.is_nan(), "scores are ordered");
+            Some(Entry { member, score })
+        };
+        if let Some(tree) = self.tree() {
+            let place = tree.find(hash, member);
+            let old = place.map(|place| tree.score_at(place));
+            match (change(old), place) {
+                (Some(entry), Some(place)) => tree.rescore(place, hash, entry),
+                (Some(entry), None) => tree.insert(hash, entry),
+                (None, _) => {}
+            }
+            return old;
+        }
+        let block = Block::new(self.0.bytes());
+        let index = block.find(hash.tag(), member);
+        let old = index.map(|index| block.score(index));
+        if let Some(entry) = change(old) {
+            self.put_packed(index, hash, entry);
+        }
+        old
+    }
+
+    fn put_packed(&mut self, replaced: Option<usize>, hash: MemberHash, entry: Entry) {
+        if let Some(index) = replaced {
+            block::remove(self.0, index..index + 1);
+        }
+        let bytes = self.0.bytes();
+        let block = Block::new(bytes);
+        if block.len() < PACKED_ENTRIES && bytes.len() + entry.member.len() <= PACKED_BYTES {
+            let index = block.partition_point(|other| other.precedes(entry));
+            block::insert(self.0, index, hash.tag(), entry);
+        } else {
+            let tree = LargeZSet::from_distinct(self.read().iter().chain([entry]));
+            self.0.set_large(Large::ZSet(tree));
+        }
+    }
+
+    /// Returns whether `member` was in the set.
+    pub fn remove(&mut self, member: &[u8]) -> bool {
+        let hash = MemberHash::of(member);
+        if let Some(tree) = self.tree() {
+            return tree.find(hash, member).map(|place| tree.remove(place, hash)).is_some();
+        }
+        let index = Block::new(self.0.bytes()).find(hash.tag(), member);
+        index.map(|index| block::remove(self.0, index..index + 1)).is_some()
+    }
+
+    /// Removes the entries of `ranks`, all of which the set must have.
+    pub fn remove_range(&mut self, ranks: Range<usize>) {
+        match self.tree() {
+            Some(tree) => tree.remove_range(ranks),
+            None => block::remove(self.0, ranks),
+        }
+    }
+}
+
+impl Buffer for Record {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match self.contents() {
+            Contents::Packed(bytes) => bytes,
+            Contents::Large(_) => unreachable!("the set is packed"),
+        }
+    }
+
+    #[inline]
+    fn resize_to(&mut self, len: usize) -> &mut [u8] {
+        self.reshape(0..self.bytes().len(), len)
     }
 }

@@ -1,0 +1,241 @@
+//! A sorted run of entries in one byte string: the whole of a small set, or a leaf of a large one.
+//!
+//! ```text
+//! count: u8 | tags: [u8; count] | slots: [u16; count] | (score, member) ...
+//! ```
+//!
+//! A tag is a byte of the member's hash, so finding a member is one vector search. A slot holds the
+//! entry's offset and the width of its score, so finding a score is a binary search. Whole scores
+//! take as few bytes as they need. An empty string is an empty block.
+
+use std::ops::Range;
+
+use super::Entry;
+
+/// Entries must start within this many bytes of the first. The last may be of any length.
+pub(super) const MAX_OFFSET: usize = 1 << (16 - WIDTH_BITS);
+
+/// The most that an entry takes besides its member.
+pub(super) const MAX_OVERHEAD: usize = DIRECTORY_BYTES + 8;
+
+const WIDTH_BITS: u32 = 3;
+const DIRECTORY_BYTES: usize = 3;
+
+/// Where a block is kept.
+pub(super) trait Buffer {
+    fn bytes(&self) -> &[u8];
+
+    /// Cuts or extends the bytes at their end.
+    fn resize_to(&mut self, len: usize) -> &mut [u8];
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Block<'a> {
+    tags: &'a [u8],
+    slots: &'a [[u8; 2]],
+    entries: &'a [u8],
+}
+
+impl<'a> Block<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let Some((&count, rest)) = bytes.split_first() else { return Self::default() };
+        let (tags, rest) = rest.split_at(count.into());
+        let (slots, entries) = rest.split_at(2 * tags.len());
+        Self { tags, slots: slots.as_chunks().0, entries }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Entry<'a> {
+        Entry { member: self.member(index), score: self.score(index) }
+    }
+
+    #[inline]
+    pub fn member(&self, index: usize) -> &'a [u8] {
+        let (offset, width) = unpack(self.slots[index]);
+        &self.entries[offset + width..self.offset(index + 1)]
+    }
+
+    #[inline]
+    pub fn score(&self, index: usize) -> f64 {
+        let (offset, width) = unpack(self.slots[index]);
+        let rest = &self.entries[offset..];
+        let word = rest
+            .first_chunk()
+            .copied()
+            .unwrap_or_else(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
+        if width == 8 {
+            return f64::from_le_bytes(word);
+        }
+        let unused = 64 - 8 * width;
+        (i64::from_le_bytes(word) << unused >> unused) as f64
+    }
+
+    /// The indexes of the entries that carry `tag`.
+    #[inline]
+    pub fn tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<'a> {
+        memchr::memchr_iter(tag, self.tags)
+    }
+
+    #[inline]
+    pub fn find(&self, tag: u8, member: &[u8]) -> Option<usize> {
+        self.tagged(tag).find(|&index| self.member(index) == member)
+    }
+
+    /// How many entries satisfy `is_before`, which must hold for a prefix of them.
+    #[inline]
+    pub fn partition_point(&self, is_before: impl Fn(Entry) -> bool) -> usize {
+        partition_point(self.len(), |index| is_before(self.get(index)))
+    }
+
+    #[inline]
+    fn offset(&self, index: usize) -> usize {
+        self.slots.get(index).map_or(self.entries.len(), |&slot| unpack(slot).0)
+    }
+}
+
+/// The first index below `len` for which `is_before` fails, or else `len`.
+#[inline]
+pub(super) fn partition_point(len: usize, is_before: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut size) = (0, len + 1);
+    while size > 1 {
+        let half = size / 2;
+        low = std::hint::select_unpredictable(is_before(low + half - 1), low + half, low);
+        size -= half;
+    }
+    low
+}
+
+/// Puts one entry at `index`.
+pub(super) fn insert(buffer: &mut impl Buffer, index: usize, tag: u8, entry: Entry) {
+    let (score, width) = encode(entry.score);
+    let gap = open_gap(buffer, index, 1, width + entry.member.len());
+    gap.tags[0] = tag;
+    gap.slots[0] = pack(gap.offset, width);
+    gap.entries[..width].copy_from_slice(&score[..width]);
+    gap.entries[width..].copy_from_slice(entry.member);
+}
+
+/// Puts a copy of `range` of another block at `index`.
+pub(super) fn insert_from(
+    buffer: &mut impl Buffer,
+    index: usize,
+    from: Block,
+    range: Range<usize>,
+) {
+    let (start, end) = (from.offset(range.start), from.offset(range.end));
+    let gap = open_gap(buffer, index, range.len(), end - start);
+    gap.tags.copy_from_slice(&from.tags[range.clone()]);
+    gap.slots.copy_from_slice(&from.slots[range]);
+    shift(gap.slots, gap.offset.wrapping_sub(start));
+    gap.entries.copy_from_slice(&from.entries[start..end]);
+}
+
+pub(super) fn remove(buffer: &mut impl Buffer, range: Range<usize>) {
+    let block = Block::new(buffer.bytes());
+    let (old, new) = (Layout(block.len()), Layout(block.len() - range.len()));
+    if new.0 == 0 {
+        buffer.resize_to(0);
+        return;
+    }
+    let (start, end) = (block.offset(range.start), block.offset(range.end));
+    let bytes = buffer.resize_to(buffer.bytes().len());
+    let len = bytes.len() - DIRECTORY_BYTES * range.len() - (end - start);
+
+    bytes[0] = new.0 as u8;
+    bytes.copy_within(old.tag(range.end)..old.slot(range.start), new.tag(range.start));
+    bytes.copy_within(old.slot(range.end)..old.entry(start), new.slot(range.start));
+    bytes.copy_within(old.entry(end).., new.entry(start));
+    let later = &mut bytes[new.slot(range.start)..new.entry(0)];
+    shift(later.as_chunks_mut().0, start.wrapping_sub(end));
+    buffer.resize_to(len);
+}
+
+/// Room for new entries, the first of which will start at `offset`.
+struct Gap<'a> {
+    tags: &'a mut [u8],
+    slots: &'a mut [[u8; 2]],
+    entries: &'a mut [u8],
+    offset: usize,
+}
+
+#[inline]
+fn open_gap(buffer: &mut impl Buffer, index: usize, count: usize, size: usize) -> Gap<'_> {
+    let block = Block::new(buffer.bytes());
+    let (old, new) = (Layout(block.len()), Layout(block.len() + count));
+    let (offset, end) = (block.offset(index), block.entries.len());
+    let bytes = buffer.resize_to(new.entry(end + size));
+    let next = index + count;
+
+    bytes.copy_within(old.entry(offset)..old.entry(end), new.entry(offset + size));
+    bytes.copy_within(old.slot(index)..old.entry(offset), new.slot(next));
+    bytes.copy_within(old.tag(index)..old.slot(index), new.tag(next));
+    bytes[0] = new.0 as u8;
+
+    let (tags, rest) = bytes[1..].split_at_mut(new.0);
+    let (slots, entries) = rest.split_at_mut(2 * new.0);
+    let (slots, later) = slots.as_chunks_mut().0.split_at_mut(next);
+    shift(later, size);
+    Gap {
+        tags: &mut tags[index..next],
+        slots: &mut slots[index..],
+        entries: &mut entries[offset..][..size],
+        offset,
+    }
+}
+
+/// Byte positions in a block of this many entries.
+#[derive(Clone, Copy)]
+struct Layout(usize);
+
+impl Layout {
+    fn tag(self, index: usize) -> usize {
+        1 + index
+    }
+
+    fn slot(self, index: usize) -> usize {
+        1 + self.0 + 2 * index
+    }
+
+    fn entry(self, offset: usize) -> usize {
+        1 + DIRECTORY_BYTES * self.0 + offset
+    }
+}
+
+#[inline]
+fn pack(offset: usize, width: usize) -> [u8; 2] {
+    debug_assert!(offset < MAX_OFFSET);
+    ((offset << WIDTH_BITS | (width - 1)) as u16).to_le_bytes()
+}
+
+#[inline]
+fn unpack(slot: [u8; 2]) -> (usize, usize) {
+    let slot = usize::from(u16::from_le_bytes(slot));
+    (slot >> WIDTH_BITS, slot % (1 << WIDTH_BITS) + 1)
+}
+
+/// Adds `distance`, which wraps when negative, to each offset.
+#[inline]
+fn shift(slots: &mut [[u8; 2]], distance: usize) {
+    let step = (distance as u16) << WIDTH_BITS;
+    for slot in slots {
+        *slot = u16::from_le_bytes(*slot).wrapping_add(step).to_le_bytes();
+    }
+}
+
+/// A score as an integer of 1 to 7 bytes, or else as a double. Negative zero becomes zero.
+#[inline]
+fn encode(score: f64) -> ([u8; 8], usize) {
+    let whole = score as i64;
+    let width = (72 - (whole ^ (whole >> 63)).leading_zeros() as usize) / 8;
+    if whole as f64 == score && width < 8 {
+        (whole.to_le_bytes(), width)
+    } else {
+        (score.to_le_bytes(), 8)
+    }
+}

@@ -1,0 +1,178 @@
+//! Sorted sets against a sorted vector.
+
+use std::collections::HashSet;
+use std::ops::RangeBounds;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::Stage;
+
+struct Pair {
+    record: Record,
+    model: Vec<(f64, Vec<u8>)>,
+}
+
+impl Pair {
+    fn new() -> Self {
+        Self { record: Record::empty(Kind::ZSet, b"key"), model: Vec::new() }
+    }
+
+    fn remove_from_model(&mut self, member: &[u8]) -> Option<f64> {
+        let score = ZSet::of(&self.record).score(member)?;
+        let rank = self.model.partition_point(|(s, m)| (*s, &**m) < (score, member));
+        assert_eq!(self.model.remove(rank), (score, member.to_vec()));
+        Some(score)
+    }
+
+    fn insert(&mut self, member: Vec<u8>, score: f64) {
+        let old = self.remove_from_model(&member);
+        assert_eq!(ZSetMut::of(&mut self.record).insert(&member, score), old);
+        let entry = (score, member);
+        self.model.insert(self.model.partition_point(|other| *other < entry), entry);
+    }
+
+    fn remove(&mut self, member: &[u8]) {
+        let present = self.remove_from_model(member).is_some();
+        assert_eq!(ZSetMut::of(&mut self.record).remove(member), present);
+    }
+
+    fn remove_range(&mut self, ranks: Range<usize>) {
+        ZSetMut::of(&mut self.record).remove_range(ranks.clone());
+        self.model.drain(ranks);
+    }
+
+    fn check(&self, rng: &mut Rng) {
+        let set = ZSet::of(&self.record);
+        let entries = self.model.iter().map(|(score, member)| Entry { member, score: *score });
+        assert_eq!(self.record.is_drained(), self.model.is_empty());
+        assert!(set.iter().eq(entries.clone()));
+        assert!(set.iter().rev().eq(entries.clone().rev()));
+        for (rank, entry) in entries.clone().enumerate() {
+            assert_eq!(set.rank(entry.member), Some((rank, entry.score)));
+        }
+        let Some(last) = self.model.len().checked_sub(1) else { return };
+        for _ in 0..3 {
+            let [low, high] = [(); 2].map(|()| &self.model[rng.usize(..=last)]);
+            let scores = (bound(rng, low.0), bound(rng, high.0));
+            let expected = entries.clone().filter(|entry| scores.contains(&entry.score));
+            assert!(set.range(set.ranks_by_score(scores.0, scores.1)).eq(expected));
+            if self.model[0].0 == self.model[last].0 {
+                let members = (bound(rng, &*low.1), bound(rng, &*high.1));
+                let expected = entries.clone().filter(|entry| members.contains(&entry.member));
+                assert!(set.range(set.ranks_by_member(members.0, members.1)).eq(expected));
+            }
+        }
+    }
+}
+
+fn bound<T>(rng: &mut Rng, value: T) -> Bound<T> {
+    match rng.u8(..5) {
+        0 => Bound::Unbounded,
+        1 | 2 => Bound::Included(value),
+        _ => Bound::Excluded(value),
+    }
+}
+
+fn any_score(rng: &mut Rng) -> f64 {
+    match rng.u8(..8) {
+        0 => [f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 128.0, -129.0][rng.usize(..6)],
+        1 | 2 => rng.f64() - 0.5,
+        _ => (rng.i64(..) >> rng.u8(..64)) as f64,
+    }
+}
+
+/// Grows a set to most of `population`, churns it and drains it. `padding` lengthens members.
+fn exercise(seed: u64, population: usize, padding: fn(usize) -> usize, score: fn(&mut Rng) -> f64) {
+    let mut rng = Rng::with_seed(seed);
+    let member = |number: usize| match number {
+        0 => Vec::new(),
+        _ => [vec![b'm'; padding(number)], number.to_string().into_bytes()].concat(),
+    };
+    let mut pair = Pair::new();
+    for insert_percent in [100, 100, 60, 20, 0, 0, 0, 70] {
+        for _ in 0..population {
+            let (member, len) = (member(rng.usize(..population)), pair.model.len());
+            if rng.u8(..100) < insert_percent {
+                pair.insert(member, score(&mut rng));
+            } else if rng.u8(..200) == 0 {
+                let start = rng.usize(..=len);
+                pair.remove_range(start..len.min(start + rng.usize(..100)));
+            } else {
+                pair.remove(&member);
+            }
+        }
+        pair.check(&mut rng);
+    }
+    pair.remove_range(0..pair.model.len());
+    pair.check(&mut rng);
+}
+
+#[test]
+fn small_sets_match_the_model() {
+    for seed in 0..30 {
+        exercise(seed, 1 + 6 * seed as usize, |number| number % 90, any_score);
+    }
+}
+
+#[test]
+fn large_sets_match_the_model() {
+    exercise(1, 5000, |_| 0, any_score);
+    exercise(2, 3000, |number| number % 3, |rng| rng.u8(..4).into());
+    exercise(3, 3000, |_| 5, |_| 7.0);
+}
+
+#[test]
+fn long_members_match_the_model() {
+    exercise(4, 1500, |number| [0, 9, 300, 1100, 2500, 9000][number % 6], any_score);
+    exercise(5, 300, |number| [0, 700, 5000][number % 3], |_| 0.0);
+}
+
+#[test]
+fn a_sliding_window_stays_small_in_either_direction() {
+    for (window, direction) in [(100, 1.0), (2000, 1.0), (2000, -1.0)] {
+        let mut pair = Pair::new();
+        for time in 0..10_000 {
+            pair.insert(format!("{time:012}").into_bytes(), direction * f64::from(time));
+            if pair.model.len() > window + 6 {
+                pair.remove_range(if direction > 0.0 { 0..7 } else { window..window + 7 });
+            }
+        }
+        pair.check(&mut Rng::with_seed(0));
+        assert!(pair.record.memory_bytes() < 40 * window, "{}", pair.record.memory_bytes());
+    }
+}
+
+#[test]
+fn memory_follows_a_set_that_shrinks() {
+    let mut pair = Pair::new();
+    (0..20_000).for_each(|number| pair.insert(format!("{number:012}").into(), number.into()));
+    let snapshot = pair.record.clone();
+    pair.remove_range(50..19_950);
+    pair.check(&mut Rng::with_seed(0));
+    assert!(pair.record.memory_bytes() < 8000, "{}", pair.record.memory_bytes());
+    assert_eq!(ZSet::of(&snapshot).iter().count(), 20_000);
+}
+
+#[test]
+fn a_scan_finds_each_lasting_member_once_while_the_set_changes() {
+    let mut pair = Pair::new();
+    (0..1000).for_each(|number| pair.insert(format!("stays{number}").into(), -1.0));
+    let (mut seen, mut cursor, mut compaction) = (HashSet::new(), 0, 0);
+    for round in 0.. {
+        cursor = ZSet::of(&pair.record).scan(cursor, 100, |entry| {
+            assert!(seen.insert(entry.member.to_vec()));
+        });
+        if cursor == 0 {
+            break;
+        }
+        (0..400).for_each(|number| pair.insert(format!("{round}:{number}").into(), number.into()));
+        if round % 8 == 7 {
+            pair.remove_range(1000..pair.model.len());
+        }
+        let large = pair.record.large_mut().unwrap();
+        compaction = large.compact(compaction);
+        large.prefetch(b"stays1", Stage::Beyond);
+    }
+    assert_eq!(seen.iter().filter(|member| member.starts_with(b"stays")).count(), 1000);
+}
