@@ -1,0 +1,71 @@
+//! Measures mooli against Redis and Valkey on loopback, and prints Markdown tables.
+//!
+//! Servers share one core and the load has another. Speed is counted per second
+//! of server CPU, so it does not depend on the load keeping a server busy.
+//! `workloads` declares what is sent; `scenarios` holds the measurements that
+//! need steps of their own, such as saving under load.
+
+mod contender;
+mod load;
+mod memory;
+mod options;
+mod report;
+mod scenarios;
+mod speed;
+mod system;
+mod workloads;
+
+use std::process::ExitCode;
+
+use options::Options;
+use report::Report;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("bench: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let options = Options::parse(std::env::args().skip(1))?;
+    if options.help {
+        print!("{}", options::USAGE);
+        return Ok(());
+    }
+    let rows = catalogue();
+    for filter in &options.filters {
+        if !rows.iter().any(|(group, row, _)| options::matches(filter, group, row)) {
+            return Err(format!("no row matches {filter}; --list shows them all").into());
+        }
+    }
+    if options.list {
+        for (group, row, detail) in rows.iter().filter(|row| options.selects(row.0, row.1)) {
+            println!("{:32} {detail}", format!("{group}/{row}"));
+        }
+        return Ok(());
+    }
+
+    let contenders = contender::line_up(&options)?;
+    let mut report = Report::new(&contenders);
+    speed::run(&options, &contenders, &mut report);
+    memory::run(&options, &contenders, &mut report);
+    scenarios::run(&options, &contenders, &mut report);
+    report.finish()
+}
+
+/// The group, name and description of every row.
+fn catalogue() -> Vec<(&'static str, &'static str, String)> {
+    let speed = workloads::SPEED.iter().flat_map(|group| {
+        group.rows.iter().map(|row| (group.name, row.name, row.traffic.to_string()))
+    });
+    let memory =
+        workloads::MEMORY.iter().map(|row| (memory::GROUP, row.name, row.fill.to_string()));
+    let scenarios = scenarios::ALL.iter().map(|row| (row.group, row.name, row.summary.to_owned()));
+    speed.chain(memory).chain(scenarios).collect()
+}

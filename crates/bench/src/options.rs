@@ -1,0 +1,79 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use crate::Result;
+
+pub const USAGE: &str = "\
+Usage: scripts/bench [OPTION]... [FILTER]...
+
+A filter is a group (strings), a row (get-16, strings/get-16) or the start of
+either followed by a star (get-*). Without one, every row runs.
+
+  --list         show the rows instead of running them
+  --quick        about a second per row and server; scenarios at a tenth of their size
+  --mooli PATH   measure this binary instead of building one
+  --only-mooli   leave out Redis and Valkey
+  --only-peers   leave out mooli
+";
+
+#[derive(Default)]
+pub struct Options {
+    pub filters: Vec<String>,
+    pub help: bool,
+    pub list: bool,
+    pub quick: bool,
+    pub mooli: Option<PathBuf>,
+    pub only_mooli: bool,
+    pub only_peers: bool,
+}
+
+impl Options {
+    pub fn parse(mut args: impl Iterator<Item = String>) -> Result<Self> {
+        let mut options = Self::default();
+        while let Some(arg) = args.next() {
+            match arg.as_str() {
+                "--help" | "-h" => options.help = true,
+                "--list" => options.list = true,
+                "--quick" => options.quick = true,
+                "--mooli" => {
+                    options.mooli = Some(args.next().ok_or("--mooli needs a path")?.into())
+                }
+                "--only-mooli" => options.only_mooli = true,
+                "--only-peers" => options.only_peers = true,
+                _ if arg.starts_with('-') => return Err(format!("unknown option {arg}").into()),
+                _ => options.filters.push(arg),
+            }
+        }
+        if options.only_mooli && options.only_peers {
+            return Err("--only-mooli and --only-peers leave nothing to measure".into());
+        }
+        Ok(options)
+    }
+
+    pub fn selects(&self, group: &str, row: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| matches(filter, group, row))
+    }
+}
+
+pub fn matches(filter: &str, group: &str, row: &str) -> bool {
+    [group, row, &format!("{group}/{row}")].iter().any(|name| match filter.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => *name == filter,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_is_exact_unless_it_ends_in_a_star() {
+        for filter in ["strings", "get-16", "strings/get-16", "get-*", "strings/g*"] {
+            assert!(matches(filter, "strings", "get-16"), "{filter}");
+        }
+        for filter in ["get-1", "get", "log/get-16", "set*"] {
+            assert!(!matches(filter, "strings", "get-16"), "{filter}");
+        }
+    }
+}

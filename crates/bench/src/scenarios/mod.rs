@@ -1,0 +1,64 @@
+//! Measurements that take steps of their own. Each runs once on a fresh server.
+
+mod eviction;
+mod saving;
+mod stalls;
+
+use std::thread;
+use std::time::Duration;
+
+use crate::Result;
+use crate::contender::{Contender, blame};
+use crate::load::{Generator, Tally};
+use crate::options::Options;
+use crate::report::{Figure, Report};
+
+pub struct Scenario {
+    pub group: &'static str,
+    pub name: &'static str,
+    pub summary: &'static str,
+    figures: &'static [Figure],
+    /// Returns a value for each figure. Sizes are divided by the second argument.
+    run: fn(&Contender, u64) -> Result<Vec<f64>>,
+}
+
+pub const ALL: &[Scenario] = &[
+    saving::SAVE_AND_RESTART,
+    stalls::GROWTH,
+    stalls::MASS_EXPIRY,
+    eviction::OVERFLOW,
+    eviction::HIT_RATIO,
+    eviction::MASS_DELETION,
+];
+
+pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
+    let (title, divisor) = match options.quick {
+        true => ("Scenarios at a tenth of their size", 10),
+        false => ("Scenarios", 1),
+    };
+    for scenario in ALL.iter().filter(|each| options.selects(each.group, each.name)) {
+        let results: Result<Vec<_>> =
+            contenders.iter().map(|each| blame(each, (scenario.run)(each, divisor))).collect();
+        let Some(results) = report.check(scenario.name, results) else { continue };
+        for (index, figure) in scenario.figures.iter().enumerate() {
+            let values: Vec<_> = results.iter().map(|values| values[index]).collect();
+            report.figure(title, figure, &values);
+        }
+    }
+}
+
+/// Keeps up the load for as long as `task` runs.
+fn under_load<T: Send>(
+    generator: &mut Generator,
+    task: impl FnOnce() -> Result<T> + Send,
+) -> Result<(T, Tally)> {
+    thread::scope(|scope| {
+        let task = scope.spawn(task);
+        let tally = generator.run(|_, _| !task.is_finished())?;
+        Ok((task.join().map_err(|_| "the scenario panicked")??, tally))
+    })
+}
+
+fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}

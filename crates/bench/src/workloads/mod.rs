@@ -1,0 +1,76 @@
+//! Every row of the speed and memory tables, as data.
+
+mod memory;
+mod speed;
+
+use crate::load::{Fill, Traffic};
+pub use memory::MEMORY;
+pub use speed::SPEED;
+
+/// Rows that share servers and a data set. They run in order, and see earlier rows' writes.
+pub struct Group {
+    pub name: &'static str,
+    /// The range of `{key}`.
+    pub keys: u64,
+    pub data: &'static [Fill],
+    pub mooli_settings: &'static str,
+    pub peer_settings: &'static str,
+    pub rows: &'static [Row],
+}
+
+impl Group {
+    const fn new(
+        name: &'static str,
+        keys: u64,
+        data: &'static [Fill],
+        rows: &'static [Row],
+    ) -> Self {
+        Self { name, keys, data, rows, mooli_settings: "", peer_settings: "" }
+    }
+
+    const fn settings(self, mooli_settings: &'static str, peer_settings: &'static str) -> Self {
+        Self { mooli_settings, peer_settings, ..self }
+    }
+}
+
+pub struct Row {
+    pub name: &'static str,
+    pub traffic: Traffic<'static>,
+    /// The least ratio to the better peer that mooli aims for.
+    pub target: Option<f64>,
+    /// Otherwise null replies fail the row: it would be timing lookups of missing data.
+    pub may_miss: bool,
+    /// Sent before each round, so that a faster server does not end up with more data.
+    pub reset: Option<Fill>,
+    /// Spends the row's time in one round, long enough to include background work.
+    pub unbroken: bool,
+}
+
+impl Row {
+    const fn target(self, ratio: f64) -> Self {
+        Self { target: Some(ratio), ..self }
+    }
+
+    const fn may_miss(self) -> Self {
+        Self { may_miss: true, ..self }
+    }
+
+    const fn reset(self, count: u64, commands: &'static str) -> Self {
+        Self { reset: Some(fill(count, commands)), ..self }
+    }
+
+    const fn unbroken(self) -> Self {
+        Self { unbroken: true, ..self }
+    }
+}
+
+/// A row of the memory table: resident bytes for each operation of `fill`.
+pub struct Footprint {
+    pub name: &'static str,
+    pub fill: Fill,
+    pub target: Option<f64>,
+}
+
+const fn fill(count: u64, commands: &'static str) -> Fill {
+    Fill { count, commands }
+}

@@ -1,0 +1,162 @@
+//! Traffic whose speed is measured: 50 connections at depth 16, unless a row says otherwise.
+
+use super::{Group, Row, fill};
+use crate::load::{Fill, Traffic};
+
+const M: u64 = 1_000_000;
+const K: u64 = 1_000;
+
+const fn shaped(name: &'static str, traffic: Traffic<'static>) -> Row {
+    Row { name, traffic, target: None, may_miss: false, reset: None, unbroken: false }
+}
+
+const fn row(name: &'static str, commands: &'static str) -> Row {
+    shaped(name, Traffic::new(commands))
+}
+
+const GET: Traffic = Traffic::new("GET key:{key}");
+const SET: Traffic = Traffic::new("SET key:{key} {32B}");
+const STRINGS: &[Fill] = &[fill(M, SET.commands)];
+
+const LOG: &str = "--appendonly yes --auto-aof-rewrite-percentage 0";
+const COMPACTING_LOG: &str = "--appendonly yes";
+const UNIX_SOCKET: &str = "--unixsocket bench.sock";
+
+const TOKEN_BUCKET: &str = "
+local capacity, rate, now = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
+local tokens = tonumber(redis.call('HGET', KEYS[1], 'tokens')) or capacity
+local updated = tonumber(redis.call('HGET', KEYS[1], 'updated')) or now
+tokens = math.min(capacity, tokens + math.max(0, now - updated) / 1000 * rate)
+local allowed = tokens >= 1
+if allowed then tokens = tokens - 1 end
+redis.call('HSET', KEYS[1], 'tokens', tokens, 'updated', now)
+redis.call('EXPIRE', KEYS[1], 3600)
+return allowed and 1 or 0";
+
+const UNLOCK: &str = "
+if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end
+return 0";
+
+const NEW_QUEUE: &str = "DEL jobs; XGROUP CREATE jobs workers $ MKSTREAM";
+
+#[rustfmt::skip]
+pub const SPEED: &[Group] = &[
+    Group::new("strings", M, STRINGS, &[
+        shaped("get-1", GET.depth(1)).target(1.1),
+        shaped("get-16", GET).target(1.6),
+        shaped("get-64", GET.depth(64)).target(2.5),
+        row("get-missing", "GET nil:{key}").may_miss(),
+        row("mget-10", "MGET key:{other} key:{other} key:{other} key:{other} key:{other} \
+            key:{other} key:{other} key:{other} key:{other} key:{other}").target(2.5),
+        shaped("set-1", SET.depth(1)).target(1.1),
+        shaped("set-16", SET).target(1.6),
+        shaped("set-64", SET.depth(64)).target(2.5),
+        row("mset-3", "MSET key:{other} {32B} key:{other} {32B} key:{other} {32B}"),
+        row("del-set", "DEL key:{key}; SET key:{key} {32B}"),
+    ]),
+    Group::new("deadlines", M, &[fill(M, "SETEX key:{key} 3600 {32B}")], &[
+        shaped("get-ttl", GET),
+        row("setex", "SETEX key:{key} 3600 {32B}").target(2.5),
+        row("expire", "EXPIRE key:{key} 3600"),
+    ]),
+    Group::new("counters", M, &[fill(M, "SET key:{key} 1")], &[
+        row("incr", "INCR key:{key}"),
+        row("fixed-window", "MULTI; INCR key:{key}; EXPIRE key:{key} 3600 NX; EXEC"),
+    ]),
+    Group::new("values-1KB", 100 * K, &[fill(100 * K, "SET key:{key} {1024B}")], &[
+        shaped("get-1KB", GET),
+        row("set-1KB", "SET key:{key} {1024B}"),
+    ]),
+    Group::new("values-100KB", K, &[fill(K, "SET key:{key} {102400B}")], &[
+        shaped("get-100KB", GET.depth(1)),
+        shaped("set-100KB", Traffic::new("SET key:{key} {102400B}").depth(1)),
+    ]),
+    Group::new("interfaces", M, STRINGS, &[
+        shaped("resp3", GET.resp3()),
+        shaped("unix-1", GET.unix_socket().depth(1)),
+        shaped("unix-16", GET.unix_socket()),
+        shaped("clients-500", GET.connections(500)),
+        row("multi", "MULTI; GET key:{other}; SET key:{other} {32B}; EXEC"),
+    ]).settings(UNIX_SOCKET, UNIX_SOCKET),
+
+    Group::new("log", M, STRINGS, &[
+        shaped("log-get-16", GET),
+        shaped("log-set-1", SET.depth(1)),
+        shaped("log-set-16", SET).target(2.5),
+        shaped("log-set-64", SET.depth(64)),
+    ]).settings(LOG, LOG),
+    Group::new("log-against-none", M, STRINGS, &[
+        shaped("log-against-none", SET).target(1.5),
+    ]).settings(LOG, ""),
+    Group::new("log-compacting", M, STRINGS, &[
+        shaped("log-compacting", SET).unbroken().target(2.5),
+    ]).settings(COMPACTING_LOG, COMPACTING_LOG),
+
+    Group::new("leaderboard", M, &[fill(M, "ZADD board {1000000..9999999} who:{key}")], &[
+        row("zrevrank", "ZREVRANK board who:{key}").target(2.5),
+        row("zscore", "ZSCORE board who:{key}"),
+        row("top-ten", "ZREVRANGE board 0 9 WITHSCORES"),
+        row("zrangebyscore", "ZRANGEBYSCORE board {1000000..9000000} +inf LIMIT 0 10"),
+        row("zincrby", "ZINCRBY board {100..999} who:{key}").target(2.5),
+        row("zadd", "ZADD board {1000000..9999999} who:{key}"),
+    ]),
+    Group::new("sliding-log", 100 * K, &[], &[
+        row("sliding-log", "MULTI; ZREMRANGEBYSCORE key:{key} 0 {serial}; ZADD key:{key} {serial} {serial}; \
+            ZCARD key:{key}; EXPIRE key:{key} 3600; EXEC"),
+    ]),
+    Group::new("hashes", 200 * K, &[
+        fill(200 * K, "HSET key:{key} f0 {16B} f1 {16B} f2 {16B} f3 {16B} f4 {16B} f5 {16B} f6 {16B} \
+            f7 {16B} f8 {16B} visits 0"),
+        fill(200 * K, "HSET large who:{key} {32B}"),
+    ], &[
+        row("hget", "HGET key:{key} f{0..8}"),
+        row("hgetall", "HGETALL key:{key}"),
+        row("hset", "HSET key:{key} f{0..8} {16B}"),
+        row("hincrby", "HINCRBY key:{key} visits 1"),
+        row("hget-large", "HGET large who:{key}"),
+        row("hset-large", "HSET large who:{key} {32B}"),
+    ]),
+    Group::new("lists", 100 * K, &[
+        fill(100 * K, "RPUSH key:{key} {32B} {32B} {32B} {32B} {32B}"),
+        fill(100 * K, "RPUSH large {32B}"),
+    ], &[
+        row("push-pop", "RPUSH key:{key} {32B}; LPOP key:{key}"),
+        row("push-pop-large", "RPUSH large {32B}; LPOP large"),
+        row("push-trim", "LPUSH key:{key} {32B}; LTRIM key:{key} 0 4"),
+        row("lrange-100", "LRANGE large 0 99"),
+        row("lindex-large", "LINDEX large {10000..99999}"),
+    ]),
+    Group::new("sets", 200 * K, &[
+        fill(200 * K, "SADD key:{key} m0 m1 m2 m3 m4 m5 m6 m7 m8 m9"),
+        fill(200 * K, "SADD large who:{key}"),
+    ], &[
+        row("sismember", "SISMEMBER key:{key} m{0..9}"),
+        row("smembers", "SMEMBERS key:{key}"),
+        row("sinter", "SINTER key:{other} key:{other}"),
+        row("sismember-large", "SISMEMBER large who:{key}"),
+        row("srem-sadd-large", "SREM large who:{key}; SADD large who:{key}"),
+    ]),
+
+    Group::new("scripts", 100 * K, &[
+        fill(100 * K, "HSET key:{key} tokens 100 updated 0; EXPIRE key:{key} 3600"),
+    ], &[
+        shaped("token-bucket", Traffic::new("EVALSHA {script} 1 key:{key} 100 10 {serial}")
+            .script(TOKEN_BUCKET)).target(2.2),
+        shaped("lock-unlock", Traffic::new("SET lock:{key} {serial} NX EX 30; \
+            EVALSHA {script} 1 lock:{key} {serial}").script(UNLOCK)).target(2.0),
+        shaped("empty-script", Traffic::new("EVALSHA {script} 0").script("return 1")),
+    ]),
+    Group::new("streams", 1, &[fill(100 * K, "XADD history {serial}-0 job {32B}")], &[
+        row("xadd-capped", "XADD capped MAXLEN ~ 100000 * job {32B}"),
+        row("xrange-10", "XRANGE history 1000000{00000..99989} + COUNT 10"),
+        row("xadd-xreadgroup", "XADD jobs * job {32B}; XREADGROUP GROUP workers w:{client} COUNT 1 \
+            STREAMS jobs >").reset(1, NEW_QUEUE).target(2.5),
+        row("xadd-xreadgroup-xack", "XADD q:{client} MAXLEN ~ 1000 {serial}-0 job {32B}; \
+            XREADGROUP GROUP workers w COUNT 1 STREAMS q:{client} >; XACK q:{client} workers {serial}-0")
+            .reset(50, "DEL q:{key}; XGROUP CREATE q:{key} workers $ MKSTREAM"),
+    ]),
+    Group::new("pubsub", 1, &[], &[
+        shaped("publish-1", Traffic::new("PUBLISH news {32B}").subscribers(1)),
+        shaped("publish-100", Traffic::new("PUBLISH news {32B}").subscribers(100)).target(2.0),
+    ]),
+];
