@@ -1,0 +1,10 @@
+//! Values: what follows a key in a snapshot, and the body of a DUMP payload.
+
+mod decode;
+mod encode;
+mod skip;
+mod stream;
+
+pub(crate) use decode::decode;
+pub(crate) use encode::{encode, type_byte, version_for};
+pub(crate) use skip::skip;

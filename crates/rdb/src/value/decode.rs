@@ -1,0 +1,180 @@
+//! Builds a record from an encoded value, one element at a time.
+
+use mooli_collections::hash::HashBuilder;
+use mooli_collections::list::{End, ListMut};
+use mooli_collections::set::SetMut;
+use mooli_collections::stream::NodeLimits;
+use mooli_collections::zset::ZSetMut;
+use mooli_collections::{Kind, Record, string};
+use mooli_resp::float::parse_double_lenient;
+
+use super::stream;
+use crate::cursor::Cursor;
+use crate::dialect::{Deadlines, Encoding, Scores, Sequence};
+use crate::error::{Fault, Result, ensure};
+use crate::packed::{Container, Item, Items};
+
+/// The latest deadline that Redis can load for a hash field. Valkey allows later ones.
+const MAX_FIELD_DEADLINE_MS: u64 = (1 << 48) - 1;
+const QUICKLIST_PLAIN: u64 = 1;
+const QUICKLIST_PACKED: u64 = 2;
+
+/// Consumes the whole value even when it turns out to be [`Fault::Empty`].
+#[inline]
+pub(crate) fn decode(
+    encoding: Encoding,
+    input: &mut Cursor,
+    key: &[u8],
+    deadline: Option<u64>,
+    limits: NodeLimits,
+) -> Result<Record> {
+    let mut record = match encoding {
+        Encoding::String => return Ok(string::record(key, &input.string()?, deadline)),
+        Encoding::List(sequence) => list(sequence, input, key)?,
+        Encoding::Set(sequence) => set(sequence, input, key)?,
+        Encoding::Hash(sequence) => hash(sequence, input, key)?,
+        Encoding::ExpiringHash(deadlines) => expiring_hash(deadlines, input, key)?,
+        Encoding::SortedSet(scores) => sorted_set(scores, input, key)?,
+        Encoding::Stream { revision } => stream::decode(revision, input, key, limits)?,
+    };
+    if record.is_drained() {
+        return Err(Fault::Empty);
+    }
+    if deadline.is_some() {
+        record.set_deadline(deadline);
+    }
+    Ok(record)
+}
+
+/// Reads a packed container. `each` gets an element's first item, and takes any others itself.
+fn packed(
+    container: Container,
+    input: &mut Cursor,
+    mut each: impl for<'a> FnMut(Item<'a>, &mut Items<'a>) -> Result<()>,
+) -> Result<()> {
+    let bytes = input.string()?;
+    let mut items = Items::new(container, &bytes)?;
+    while let Some(item) = items.next()? {
+        each(item, &mut items)?;
+    }
+    Ok(())
+}
+
+fn elements(
+    sequence: Sequence,
+    input: &mut Cursor,
+    mut each: impl FnMut(Item) -> Result<()>,
+) -> Result<()> {
+    match sequence {
+        Sequence::Plain => input.repeat(|input| each(Item::Bytes(&input.string()?))),
+        Sequence::Packed(container) => packed(container, input, |item, _| each(item)),
+        Sequence::Ziplists => {
+            input.repeat(|input| packed(Container::Ziplist, input, |item, _| each(item)))
+        }
+        Sequence::Quicklist => input.repeat(|input| match input.length()? {
+            QUICKLIST_PLAIN => each(Item::Bytes(&input.string()?)),
+            QUICKLIST_PACKED => packed(Container::Listpack, input, |item, _| each(item)),
+            _ => Err(Fault::Invalid("unknown kind of list node")),
+        }),
+    }
+}
+
+fn list(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let mut record = Record::empty(Kind::List, key);
+    let mut list = ListMut::new(&mut record);
+    elements(sequence, input, |item| {
+        list.push(End::Tail, item.element());
+        Ok(())
+    })?;
+    Ok(record)
+}
+
+fn set(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let mut record = Record::empty(Kind::Set, key);
+    let mut set = SetMut::new(&mut record);
+    elements(sequence, input, |item| ensure(set.insert(item.element()), "a member is repeated"))?;
+    Ok(record)
+}
+
+fn add_field(hash: &mut HashBuilder, name: Item, value: Item, deadline: Option<u64>) -> Result<()> {
+    let deadline = deadline.map(|deadline| deadline.min(MAX_FIELD_DEADLINE_MS));
+    ensure(hash.insert(&name.text(), value.element(), deadline), "a field is repeated")
+}
+
+fn hash(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let mut hash = HashBuilder::new(key);
+    match sequence {
+        Sequence::Packed(container) => {
+            packed(container, input, |name, rest| add_field(&mut hash, name, rest.expect()?, None))
+        }
+        _ => input.repeat(|input| {
+            let (name, value) = (input.string()?, input.string()?);
+            add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), None)
+        }),
+    }?;
+    Ok(hash.finish())
+}
+
+fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let time = |ms: i64| u64::try_from(ms).map_err(|_| Fault::Invalid("a deadline is negative"));
+    let mut hash = HashBuilder::new(key);
+    match deadlines {
+        Deadlines::BeforeField { earliest } => {
+            // Each field has 0 for none, or else its distance from the earliest plus 1.
+            let base = if earliest { time(input.time_ms()?)? } else { 1 };
+            input.repeat(|input| {
+                let deadline = input.length()?.checked_sub(1).map(|ms| ms.saturating_add(base));
+                let (name, value) = (input.string()?, input.string()?);
+                add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), deadline)
+            })
+        }
+        Deadlines::InListpack { earliest } => {
+            if earliest {
+                input.time_ms()?;
+            }
+            packed(Container::Listpack, input, |name, rest| {
+                let (value, deadline) = (rest.expect()?, time(rest.expect()?.integer()?)?);
+                add_field(&mut hash, name, value, (deadline != 0).then_some(deadline))
+            })
+        }
+        Deadlines::AfterValue => input.repeat(|input| {
+            let (name, value) = (input.string()?, input.string()?);
+            let deadline = Some(input.time_ms()?).filter(|&ms| ms != -1).map(time).transpose()?;
+            add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), deadline)
+        }),
+    }?;
+    Ok(hash.finish())
+}
+
+fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let mut record = Record::empty(Kind::ZSet, key);
+    let mut set = ZSetMut::of(&mut record);
+    let mut add = |member: &[u8], score: Option<f64>| {
+        let score = score.filter(|score| !score.is_nan());
+        let score = score.ok_or(Fault::Invalid("a score is not a number"))?;
+        ensure(set.insert(member, score).is_none(), "a member is repeated")
+    };
+    match scores {
+        Scores::Binary => {
+            input.repeat(|input| add(&input.string()?, Some(f64::from_le_bytes(input.array()?))))
+        }
+        Scores::Decimal => input.repeat(|input| {
+            let member = input.string()?;
+            let score = match input.byte()? {
+                253 => None,
+                254 => Some(f64::INFINITY),
+                255 => Some(f64::NEG_INFINITY),
+                len => parse_double_lenient(input.take(len.into())?),
+            };
+            add(&member, score)
+        }),
+        Scores::Packed(container) => packed(container, input, |member, rest| {
+            let score = match rest.expect()? {
+                Item::Integer(score) => Some(score as f64),
+                Item::Bytes(text) => parse_double_lenient(text),
+            };
+            add(&member.text(), score)
+        }),
+    }?;
+    Ok(record)
+}
