@@ -1,0 +1,3 @@
+//! Tests that need a real Redis or Valkey. `scripts/test-peers` installs those and runs these.
+
+mod differential;
