@@ -14,8 +14,10 @@ use crate::{KeyHash, prefetch};
 /// Sorts after every word, which ends any search that reaches a gap.
 const VACANT: u64 = u64::MAX;
 /// Mean segment sizes at which one is added, and at which one is taken away.
-const SPLIT_ABOVE: usize = 1024;
-const MERGE_BELOW: usize = 256;
+const SPLIT_ABOVE: usize = 512;
+const MERGE_BELOW: usize = 128;
+/// Slots past the last home.
+const SPARE_SLOTS: usize = 16;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct MemberHash(u32);
@@ -198,17 +200,21 @@ struct Segment {
 
 impl Segment {
     fn new(sorted: &[u64], depth: u32) -> Self {
-        const SPARE_SLOTS: usize = 8;
-        let len = sorted.len() as u32;
-        let mut segment = Self { slots: Box::default(), homes: len + len / 2 + 1, len, depth };
-        let place = |free: usize, word: u64| free.max(segment.home(word));
-        let end = sorted.iter().fold(0, |free, &word| place(free, word) + 1);
-        let size = (end.max(segment.homes as usize) + SPARE_SLOTS).next_multiple_of(SPARE_SLOTS);
+        // Four sizes per doubling: all segments grow in step, and each size that they pass
+        // through leaves pages behind in the allocator.
+        let wanted = sorted.len() + sorted.len() / 4 + SPARE_SLOTS + 1;
+        let size = wanted.next_multiple_of(1 << (wanted.ilog2() - 2));
+        let (homes, len) = ((size - SPARE_SLOTS) as u32, sorted.len() as u32);
+        let mut segment = Self { slots: Box::default(), homes, len, depth };
         let mut slots = vec![VACANT; size];
         let mut free = 0;
         for &word in sorted {
-            free = place(free, word) + 1;
-            slots[free - 1] = word;
+            let at = segment.home(word).max(free);
+            free = at + 1;
+            if free == slots.len() {
+                slots.extend([VACANT; SPARE_SLOTS]);
+            }
+            slots[at] = word;
         }
         segment.slots = slots.into();
         segment
@@ -249,7 +255,7 @@ impl Segment {
         }
         self.slots[at] = VACANT;
         self.len -= 1;
-        if self.len < self.homes / 3 {
+        if self.len + 4 < self.homes / 3 {
             self.resize();
         }
     }

@@ -22,7 +22,9 @@ impl LargeZSet {
         let cut_at_entry = len == 1
             || entry.member.len() > LEAF_BYTES / 4
             || [0, self.len].contains(&self.rank_at(place));
-        let cut = if cut_at_entry { place.index } else { len / 2 };
+        // Even halves would make all leaves grow in step, emptying one size class after another.
+        let margin = if cut_at_entry { 0 } else { len.div_ceil(4) };
+        let cut = place.index.clamp(margin, len - margin);
         let fence = Fence::between(
             if cut == 0 { entry } else { block.get(cut - 1) },
             if cut == len { entry } else { block.get(cut) },

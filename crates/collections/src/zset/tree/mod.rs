@@ -140,7 +140,8 @@ impl LargeZSet {
     /// Gives the member at `place` the score in `entry`.
     pub(super) fn rescore(&mut self, place: Place, hash: MemberHash, entry: Entry) {
         // Descending first lets the new leaf load while the old one is edited.
-        let leaf = self.leaf_for(entry);
+        let stays = self.leaves[place.leaf].surrounds(entry);
+        let leaf = if stays { place.leaf } else { self.leaf_for(entry) };
         self.take(place.leaf, place.index..place.index + 1);
         let leaf = self.put(leaf, hash, entry);
         if leaf != place.leaf {

@@ -12,6 +12,17 @@ pub(super) const LEAF_ENTRIES: usize = 48;
 /// Only a leaf of one entry is longer.
 pub(super) const LEAF_BYTES: usize = block::MAX_OFFSET / 2;
 
+#[inline]
+fn prefetch_all<T>(items: &[T]) {
+    const LINE_BYTES: usize = 64;
+    let Range { start, end } = items.as_ptr_range();
+    let mut line = start.map_addr(|address| address & !(LINE_BYTES - 1));
+    while line < end {
+        prefetch(line);
+        line = line.wrapping_byte_add(LINE_BYTES);
+    }
+}
+
 /// A node's place under its parent. That of the root means nothing.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Link {
@@ -40,10 +51,14 @@ impl Leaf {
 
     #[inline]
     pub fn prefetch(&self) {
-        const LINE: usize = 64;
-        for offset in (0..self.bytes.len().min(20 * LINE) + LINE).step_by(LINE) {
-            prefetch(self.bytes.as_ptr().wrapping_add(offset));
-        }
+        prefetch_all(&self.bytes[..self.bytes.len().min(LEAF_BYTES / 4)]);
+    }
+
+    /// Whether `entry` lies strictly between this leaf's first and last.
+    #[inline]
+    pub fn surrounds(&self, entry: Entry) -> bool {
+        let block = self.block();
+        block.get(0).precedes(entry) && entry.precedes(block.get(block.len() - 1))
     }
 }
 
@@ -110,6 +125,8 @@ impl Branch {
     /// The slot of the child in which `is_before` stops holding.
     #[inline]
     pub fn search(&self, is_before: impl Fn(Entry) -> bool) -> usize {
+        prefetch_all(&self.scores);
+        prefetch_all(&self.children);
         block::partition_point(self.len - 1, |index| {
             let slot = (index + 1) % FANOUT;
             is_before(Entry { member: &self.prefixes[slot], score: self.scores[slot] })
