@@ -1,0 +1,100 @@
+"""Four rate limiters. Each admits a burst of LIMIT requests, and recovers within WINDOW_MS."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import redis
+
+URL = os.getenv("REDIS_URL", "redis://127.0.0.1:6379")
+store = redis.Redis.from_url(URL, decode_responses=True)
+
+LIMIT, WINDOW_MS = 10, 2000
+
+
+def fixed_window(key: str) -> bool:
+    with store.pipeline() as transaction:
+        transaction.incr(key)
+        # NX: renewing the deadline on each request would keep a busy window open for ever.
+        transaction.pexpire(key, WINDOW_MS, nx=True)
+        count, _ = transaction.execute()
+    return int(count) <= LIMIT
+
+
+def sliding_log(key: str) -> bool:
+    now_ms, request = time.time() * 1000, secrets.token_hex(8)
+    with store.pipeline() as transaction:
+        transaction.zremrangebyscore(key, "-inf", now_ms - WINDOW_MS)
+        transaction.zadd(key, {request: now_ms})
+        transaction.zcard(key)
+        transaction.pexpire(key, WINDOW_MS)
+        _, _, count, _ = transaction.execute()
+    if count > LIMIT:
+        # Left in the log, refused requests would keep the client blocked.
+        store.zrem(key, request)
+    return int(count) <= LIMIT
+
+
+# Tokens keep their fraction: rounding down while moving `updated` would lose refills.
+take_token = store.register_script("""
+local capacity, window = tonumber(ARGV[1]), tonumber(ARGV[2])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + clock[2] / 1000
+local state = redis.call('HMGET', KEYS[1], 'tokens', 'updated')
+local elapsed = math.max(0, now - (state[2] or now))
+local tokens = math.min(capacity, (state[1] or capacity) + elapsed * capacity / window)
+if tokens < 1 then return 0 end
+redis.call('HSET', KEYS[1], 'tokens', tokens - 1, 'updated', now)
+redis.call('PEXPIRE', KEYS[1], window)
+return 1
+""")
+
+# Returns the milliseconds to wait for the requests ahead to drain, or -1 if it is full.
+join_queue = store.register_script("""
+local capacity, window = tonumber(ARGV[1]), tonumber(ARGV[2])
+local clock = redis.call('TIME')
+local now = clock[1] * 1000 + clock[2] / 1000
+local state = redis.call('HMGET', KEYS[1], 'level', 'updated')
+local elapsed = math.max(0, now - (state[2] or now))
+local level = math.max(0, (state[1] or 0) - elapsed * capacity / window)
+if level + 1 > capacity then return -1 end
+redis.call('HSET', KEYS[1], 'level', level + 1, 'updated', now)
+redis.call('PEXPIRE', KEYS[1], window)
+return level * window / capacity
+""")
+
+
+def token_bucket(key: str) -> bool:
+    return bool(take_token([key], [LIMIT, WINDOW_MS]))
+
+
+def leaky_bucket(key: str) -> bool:
+    wait_ms = int(join_queue([key], [LIMIT, WINDOW_MS]))
+    time.sleep(max(0, wait_ms) / 1000)
+    return wait_ms >= 0
+
+
+def check(allow: Callable[[str], bool]) -> None:
+    key = f"example:limit:{secrets.token_hex(8)}"
+    with ThreadPoolExecutor(2 * LIMIT) as threads:
+        admitted = sum(threads.map(allow, [key] * 2 * LIMIT))
+    # A bucket refills a little during the burst.
+    assert LIMIT <= admitted <= LIMIT + (4 if "bucket" in allow.__name__ else 0), admitted
+
+    # A client that keeps knocking gets in again.
+    give_up = time.monotonic() + 2 * WINDOW_MS / 1000
+    while not allow(key):
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
+    print(f"{allow.__name__} admitted {admitted} of {2 * LIMIT}, then recovered")
+
+
+def main() -> None:
+    for limiter in (fixed_window, sliding_log, token_bucket, leaky_bucket):
+        check(limiter)
+
+
+if __name__ == "__main__":
+    main()
