@@ -1,3 +1,5 @@
-//! Tests that need a real Redis or Valkey. `scripts/test-peers` installs those and runs these.
+//! Tests that need Redis, Valkey or another language.
+//! `scripts/test-peers` installs those and runs these.
 
+mod applications;
 mod differential;
