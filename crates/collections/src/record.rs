@@ -221,6 +221,13 @@ impl Record {
         Some(unsafe { &mut *pointer.cast_mut() })
     }
 
+    /// Whether a clone still has this large value, so that a write would have to copy it.
+    pub fn is_shared(&self) -> bool {
+        // SAFETY: the count stays the record's, as this `Arc` is never dropped.
+        let borrow = |pointer| ManuallyDrop::new(unsafe { Arc::from_raw(pointer) });
+        self.pointer().is_some_and(|pointer| Arc::strong_count(&borrow(pointer)) > 1)
+    }
+
     /// Replaces the value with a large one.
     pub fn set_large(&mut self, value: Large) {
         self.set_packed(value.kind(), &[0; size_of::<usize>()]);

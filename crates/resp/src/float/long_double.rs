@@ -14,7 +14,20 @@ const DECIMALS: usize = 17;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct LongDouble(Extended);
 
+impl std::ops::Neg for LongDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
+    }
+}
+
 impl LongDouble {
+    /// The greatest finite number.
+    pub fn largest() -> Self {
+        Self(Float::largest())
+    }
+
     pub const ZERO: Self = Self(Extended::ZERO);
 
     /// Reads a number as Redis does: infinity is accepted; NaN, blanks and overflow are not.

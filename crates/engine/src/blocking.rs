@@ -1,0 +1,159 @@
+//! Clients that wait for a key.
+//!
+//! The writer serves them itself, oldest first, after its transaction and before it lets go
+//! of its stripes. Waking them to try for themselves would let a newcomer take the value.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mooli_collections::Kind;
+
+use crate::{Context, Key, Keyspace, Nesting, Origin, Result, Session, Ticket};
+
+type Retry = dyn Fn(&mut Context, &[Key]) -> Result<bool> + Send + Sync;
+
+/// What a blocking command waits for.
+#[derive(Clone, Copy)]
+pub struct Wait<'a> {
+    pub keys: &'a [Key<'a>],
+    /// Only a key that holds this kind ends the wait.
+    pub kind: Kind,
+    pub timeout: Option<Duration>,
+    /// Any change to a key is worth a try, even its deletion, as for XREADGROUP.
+    pub on_any_change: bool,
+    /// A further key that is written when the wait ends, as for BLMOVE.
+    pub destination: Option<Key<'a>>,
+}
+
+impl<'a> Wait<'a> {
+    pub fn new(keys: &'a [Key<'a>], kind: Kind, timeout: Option<Duration>) -> Self {
+        Self { keys, kind, timeout, on_any_change: false, destination: None }
+    }
+}
+
+pub(crate) struct Waiter {
+    pub ticket: Ticket,
+    command: usize,
+    db: usize,
+    keys: Vec<Box<[u8]>>,
+    kind: Kind,
+    on_any_change: bool,
+    destination_stripe: Option<u8>,
+    retry: Box<Retry>,
+}
+
+impl Waiter {
+    pub fn moves(&self) -> bool {
+        self.destination_stripe.is_some()
+    }
+}
+
+impl Context<'_, '_> {
+    /// Whether the command may wait. Inside a transaction or script it must answer at once.
+    pub fn can_block(&self) -> bool {
+        self.nesting == Nesting::Direct && self.session.origin == Origin::Client
+    }
+
+    /// Leaves the client without a reply until `retry` gives one, or the time is up and it
+    /// gets a null array. The handler has checked [`can_block`](Self::can_block).
+    ///
+    /// `retry` is called with those of the keys that may now serve, in their original order.
+    /// It replies and returns true, or changes nothing and returns false. It must
+    /// [`log`](Keyspace::log) what it does.
+    pub fn block(
+        &mut self,
+        wait: Wait,
+        retry: impl Fn(&mut Context, &[Key]) -> Result<bool> + Send + Sync + 'static,
+    ) {
+        let places = wait.keys.iter().map(|key| (key.stripe(), key.bytes.into())).collect();
+        let on_timeout = Box::new(|reply: &mut mooli_resp::Reply| reply.null_array());
+        self.session.timeout = wait.timeout;
+        let waiter = Arc::new(Waiter {
+            ticket: self.session.park(self.reply.protocol, Some(on_timeout), places),
+            command: self.command.id,
+            db: self.keyspace.db,
+            keys: wait.keys.iter().map(|key| key.bytes.into()).collect(),
+            kind: wait.kind,
+            on_any_change: wait.on_any_change,
+            destination_stripe: wait.destination.map(Key::stripe),
+            retry: Box::new(retry),
+        });
+        for key in wait.keys {
+            let stripe = self.keyspace.held.get_mut(key.stripe());
+            let interest = stripe.interests.entry(key.bytes.into()).or_default();
+            if !interest.waiters.back().is_some_and(|last| Arc::ptr_eq(last, &waiter)) {
+                interest.waiters.push_back(waiter.clone());
+                interest.minds_deletion |= wait.on_any_change;
+                stripe.movers += u32::from(waiter.moves());
+            }
+        }
+    }
+
+    /// Leaves the client without a reply until some thread uses the ticket. The handler has
+    /// checked [`can_block`](Self::can_block).
+    pub fn park(&mut self) -> Ticket {
+        self.session.park(self.reply.protocol, None, Vec::new())
+    }
+
+    /// Like [`park`](Self::park), but `on_timeout` replies when the time is up or CLIENT
+    /// UNBLOCK asks.
+    pub fn park_for(
+        &mut self,
+        timeout: Option<Duration>,
+        on_timeout: impl Fn(&mut mooli_resp::Reply) + Send + Sync + 'static,
+    ) -> Ticket {
+        self.session.timeout = timeout;
+        self.session.park(self.reply.protocol, Some(Box::new(on_timeout)), Vec::new())
+    }
+}
+
+/// Serves the waiters of the keys that have changed, and of those that this changes in turn.
+#[inline(never)]
+pub(crate) fn serve(keyspace: &mut Keyspace) {
+    while !keyspace.ready.is_empty() {
+        for (db, name) in std::mem::take(&mut keyspace.ready) {
+            keyspace.in_db(db, |keyspace| serve_key(keyspace, keyspace.key(&name)));
+        }
+    }
+}
+
+fn may_serve(keyspace: &Keyspace, waiter: &Waiter, key: Key) -> bool {
+    waiter.on_any_change || keyspace.peek(key).is_some_and(|record| record.kind() == waiter.kind)
+}
+
+fn serve_key(keyspace: &mut Keyspace, key: Key) {
+    for index in 0.. {
+        let Some(interest) = keyspace.held.get(key.stripe()).interests.get(key.bytes) else {
+            break;
+        };
+        let worthwhile = interest.minds_deletion || keyspace.peek(key).is_some();
+        let Some(waiter) = interest.waiters.get(index).filter(|_| worthwhile) else { break };
+        if waiter.db == keyspace.db && waiter.ticket.is_open() && may_serve(keyspace, waiter, key) {
+            retry(keyspace, &waiter.clone());
+        }
+    }
+}
+
+fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
+    if let Some(stripe) = waiter.destination_stripe {
+        keyspace.held.get_mut(stripe);
+    }
+    // A key in a stripe that is not held cannot have changed in this transaction.
+    let keys = waiter.keys.iter().map(|name| keyspace.key(name));
+    let keys =
+        keys.filter(|&key| keyspace.held.holds(key.stripe()) && may_serve(keyspace, waiter, key));
+    let keys: Vec<_> = keys.collect();
+    let engine = keyspace.engine;
+    let mut session = Session::of(waiter.ticket.client().clone(), Origin::Client);
+    session.db = waiter.db;
+    waiter.ticket.attempt(|reply| {
+        let (command, nesting) = (&engine.commands.all()[waiter.command], Nesting::Woken);
+        let (session, host) = (&mut session, &mut ());
+        let mut cx = Context { engine, keyspace, reply, session, host, command, nesting };
+        let outcome = (waiter.retry)(&mut cx, &keys);
+        let answered = outcome.map_err(|error| cx.fail(error, 0)).unwrap_or(true);
+        keyspace.commit(true);
+        keyspace.note_dependencies();
+        answered.then_some(keyspace.needs)
+    });
+}

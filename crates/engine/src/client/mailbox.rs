@@ -1,0 +1,86 @@
+//! What other threads have to say to a client: messages, the reply that it was blocked
+//! for, or that it must close.
+//!
+//! Its own thread empties the mailbox only between commands. So a message never lands
+//! inside a reply, and an invalidation never overtakes the read that it is about.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+
+use crate::effects::Position;
+
+/// Room for a burst of short messages, taken when the first arrives.
+const FIRST_BYTES: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Mail {
+    pub bytes: Vec<u8>,
+    /// The position that the bytes must wait for at the commit gate.
+    pub needs: Position,
+    /// The bytes include the reply that the client was blocked for.
+    pub resumes: bool,
+    pub closes: bool,
+}
+
+pub struct Mailbox {
+    mail: Mutex<Mail>,
+    has_mail: AtomicBool,
+    waker: Waker,
+}
+
+impl Mailbox {
+    pub(super) fn new(waker: Waker) -> Self {
+        Self { mail: Mutex::default(), has_mail: AtomicBool::new(false), waker }
+    }
+
+    #[inline]
+    pub(super) fn post(&self, needs: Position, write: impl FnOnce(&mut Mail)) {
+        let mut mail = self.mail.lock();
+        write(&mut mail);
+        mail.needs = mail.needs.max(needs);
+        let first = !self.has_mail.load(Ordering::Relaxed);
+        self.has_mail.store(true, Ordering::Release);
+        drop(mail);
+        if first {
+            self.waker.wake_by_ref();
+        }
+    }
+
+    /// Sends encoded bytes, to leave once the stream is safe up to `needs`. If more than
+    /// `limit_bytes` would then be waiting here, the client is closed instead.
+    #[inline]
+    pub fn send(&self, parts: &[&[u8]], needs: Position, limit_bytes: usize) {
+        let size: usize = parts.iter().map(|part| part.len()).sum();
+        self.post(needs, |mail| {
+            if mail.closes || mail.bytes.len() + size > limit_bytes {
+                (mail.bytes, mail.closes) = (Vec::new(), true);
+                return;
+            }
+            mail.bytes.reserve(if mail.bytes.is_empty() { size.max(FIRST_BYTES) } else { size });
+            parts.iter().for_each(|part| mail.bytes.extend_from_slice(part));
+        });
+    }
+
+    /// Makes the client's thread close its connection, dropping any unsent replies.
+    pub fn kill(&self) {
+        self.post(0, |mail| mail.closes = true);
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.mail.lock().closes
+    }
+
+    #[inline]
+    pub(super) fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Acquire)
+    }
+
+    pub(super) fn take(&self) -> Mail {
+        let mut mail = self.mail.lock();
+        self.has_mail.store(false, Ordering::Relaxed);
+        let closes = mail.closes;
+        std::mem::replace(&mut *mail, Mail { closes, ..Mail::default() })
+    }
+}

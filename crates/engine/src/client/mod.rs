@@ -1,0 +1,83 @@
+//! A connection as the engine sees it. Its [`Session`] belongs to the thread that serves it,
+//! and its [`Client`] is what other threads may reach.
+
+mod mailbox;
+mod session;
+mod ticket;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::Waker;
+
+pub use mailbox::Mailbox;
+use parking_lot::Mutex;
+pub(crate) use session::Queue;
+pub use session::{Origin, Session};
+pub use ticket::Ticket;
+
+/// The two ends of a connection, as CLIENT LIST shows them.
+#[derive(Clone, Debug, Default)]
+pub struct Endpoints {
+    pub peer: Box<str>,
+    pub local: Box<str>,
+    pub descriptor: i32,
+    /// The peer is on this machine: a loopback address or a Unix socket.
+    pub is_local: bool,
+    pub is_unix: bool,
+}
+
+pub struct Client {
+    pub id: u64,
+    pub endpoints: Endpoints,
+    pub created_ms: u64,
+    pub mailbox: Mailbox,
+    resp3: AtomicBool,
+    /// What the client is waiting for, if anything.
+    ticket: Mutex<Option<Ticket>>,
+}
+
+impl Client {
+    #[inline]
+    pub fn is_resp3(&self) -> bool {
+        self.resp3.load(Ordering::Relaxed)
+    }
+
+    /// The claim on this client's next reply, while it is blocked.
+    pub fn ticket(&self) -> Option<Ticket> {
+        self.ticket.lock().clone().filter(Ticket::is_open)
+    }
+}
+
+/// The connected clients, by ID.
+#[derive(Default)]
+pub struct Clients {
+    last_id: AtomicU64,
+    all: Mutex<BTreeMap<u64, Arc<Client>>>,
+}
+
+impl Clients {
+    fn create(&self, endpoints: Endpoints, created_ms: u64, waker: Waker) -> Arc<Client> {
+        Arc::new(Client {
+            id: self.last_id.fetch_add(1, Ordering::Relaxed) + 1,
+            endpoints,
+            created_ms,
+            mailbox: Mailbox::new(waker),
+            resp3: AtomicBool::new(false),
+            ticket: Mutex::new(None),
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.lock().len()
+    }
+
+    pub fn get(&self, id: u64) -> Option<Arc<Client>> {
+        self.all.lock().get(&id).cloned()
+    }
+
+    /// All of them, oldest first.
+    pub fn list(&self) -> Vec<Arc<Client>> {
+        self.all.lock().values().cloned().collect()
+    }
+}

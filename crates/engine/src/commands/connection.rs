@@ -1,0 +1,107 @@
+//! Commands about the connection itself.
+
+use mooli_resp::Protocol;
+
+use crate::{Args, Arity, Command, Context, Error, Flags, Result};
+
+pub const COMMANDS: &[Command] = &[PING, ECHO, SELECT, HELLO, RESET, QUIT];
+
+/// The Redis version whose commands mooli has. Libraries parse it, so it has no suffix.
+pub const REDIS_VERSION: &str = "7.4.0";
+
+/// The flags of a command that works on a connection in any state.
+const ALWAYS: &[Flags] = &[
+    Flags::NOSCRIPT,
+    Flags::LOADING,
+    Flags::STALE,
+    Flags::FAST,
+    Flags::NO_AUTH,
+    Flags::ALLOW_BUSY,
+];
+
+const PING: Command = Command::new("ping", ping)
+    .summary("Answers PONG, or the message.")
+    .syntax("[message]")
+    .flags(&[Flags::FAST, Flags::WHILE_SUBSCRIBED]);
+
+fn ping(cx: &mut Context, args: Args) -> Result<()> {
+    match args.rest() {
+        [] => cx.reply.raw(b"+PONG\r\n"),
+        [message] => cx.reply.bulk(message),
+        _ => return Err(Error::WrongArity),
+    }
+    Ok(())
+}
+
+const ECHO: Command = Command::new("echo", ping)
+    .summary("Answers with the message.")
+    .syntax("message")
+    .arity(Arity::Exactly(2))
+    .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]);
+
+const SELECT: Command = Command::new("select", select)
+    .summary("Chooses the connection's database.")
+    .syntax("index")
+    .arity(Arity::Exactly(2))
+    .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]);
+
+fn select(cx: &mut Context, mut args: Args) -> Result<()> {
+    cx.select(cx.keyspace.database(args.small_integer()?)?);
+    cx.reply.ok();
+    Ok(())
+}
+
+const HELLO: Command = Command::new("hello", hello)
+    .summary("Chooses the protocol, and describes the server.")
+    .syntax("[protover [AUTH username password] [SETNAME clientname]]")
+    .flags(ALWAYS);
+
+fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
+    let protocol = match (!args.is_empty()).then(|| args.integer()) {
+        None => cx.reply.protocol,
+        Some(Ok(2)) => Protocol::Resp2,
+        Some(Ok(3)) => Protocol::Resp3,
+        Some(Ok(_)) => return Err(Error::other("NOPROTO unsupported protocol version")),
+        Some(Err(_)) => {
+            return Err(Error::other("ERR Protocol version is not an integer or out of range"));
+        }
+    };
+    if let Some(option) = args.optional() {
+        return Err(Error::quoting("ERR Syntax error in HELLO option '", option, "'"));
+    }
+    cx.session.set_protocol(cx.reply, protocol);
+    let reply = &mut *cx.reply;
+    reply.map(7);
+    ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
+    reply.count(2 + usize::from(reply.is_resp3()));
+    reply.bulk("id");
+    reply.integer(cx.session.client.id as i64);
+    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
+    reply.array(0);
+    Ok(())
+}
+
+const RESET: Command = Command::new("reset", reset)
+    .summary("Returns the connection to the state of a new one.")
+    .arity(Arity::Exactly(1))
+    .flags(ALWAYS)
+    .flags(&[Flags::UNQUEUED, Flags::WHILE_SUBSCRIBED]);
+
+fn reset(cx: &mut Context, _: Args) -> Result<()> {
+    cx.session.reset(cx.engine);
+    cx.session.collect_mail(cx.engine, cx.reply);
+    cx.session.set_protocol(cx.reply, Protocol::Resp2);
+    cx.reply.simple("RESET");
+    Ok(())
+}
+
+const QUIT: Command = Command { name: "quit", handler: quit, ..RESET }
+    .summary("Closes the connection.")
+    .arity(Arity::AtLeast(1))
+    .replaced_by("closing the connection");
+
+fn quit(cx: &mut Context, _: Args) -> Result<()> {
+    cx.session.closing = true;
+    cx.reply.ok();
+    Ok(())
+}

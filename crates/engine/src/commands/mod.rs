@@ -1,0 +1,42 @@
+//! The engine's own commands, by family.
+
+mod bitmap;
+mod connection;
+mod databases;
+mod deadline;
+mod geo;
+mod hash;
+mod hyperloglog;
+mod keys;
+mod list;
+mod scan;
+mod set;
+mod sort;
+mod stream;
+mod string;
+mod transactions;
+mod zset;
+
+use crate::{Engine, Group};
+
+pub(crate) fn install(engine: &mut Engine) {
+    let families = [
+        (Group::String, string::COMMANDS),
+        (Group::Generic, keys::COMMANDS),
+        (Group::Generic, sort::COMMANDS),
+        (Group::Hash, hash::COMMANDS),
+        (Group::List, list::COMMANDS),
+        (Group::Set, set::COMMANDS),
+        (Group::SortedSet, zset::COMMANDS),
+        (Group::Stream, stream::COMMANDS),
+        (Group::Bitmap, bitmap::COMMANDS),
+        (Group::HyperLogLog, hyperloglog::COMMANDS),
+        (Group::Geo, geo::COMMANDS),
+        (Group::Transactions, transactions::COMMANDS),
+        (Group::Connection, connection::COMMANDS),
+        (Group::Server, databases::COMMANDS),
+    ];
+    for (group, commands) in families {
+        engine.register(group, commands);
+    }
+}

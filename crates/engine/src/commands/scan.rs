@@ -1,0 +1,77 @@
+//! The options and reply that SCAN, HSCAN, SSCAN and ZSCAN share.
+
+use mooli_resp::Reply;
+
+use crate::{Args, Error, Result};
+
+/// Which of the commands is reading its options.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scanned {
+    Keys,
+    Fields,
+    Members,
+}
+
+pub struct Scan<'a> {
+    pub count: usize,
+    pub type_name: Option<&'a [u8]>,
+    pub no_values: bool,
+    pattern: Option<&'a [u8]>,
+    found: Reply,
+    found_count: usize,
+}
+
+/// Reads a cursor, which Redis does before it looks at the key or the options.
+pub fn cursor(args: &mut Args) -> Result<u64> {
+    let word = args.bytes()?;
+    let text = str::from_utf8(word).map_err(|_| Error::BadCursor)?;
+    text.trim_ascii_start().parse().map_err(|_| Error::BadCursor)
+}
+
+impl<'a> Scan<'a> {
+    /// A scan that has found nothing, as for a missing key.
+    pub fn empty() -> Self {
+        let (found, found_count) = (Reply::default(), 0);
+        Self { count: 10, type_name: None, no_values: false, pattern: None, found, found_count }
+    }
+
+    pub fn parse(mut args: Args<'a>, scanned: Scanned) -> Result<Self> {
+        let mut scan = Self::empty();
+        while !args.is_empty() {
+            if args.eat("COUNT") {
+                scan.count = usize::try_from(args.integer()?)
+                    .ok()
+                    .filter(|&count| count > 0)
+                    .ok_or(Error::Syntax)?;
+            } else if args.eat("MATCH") {
+                scan.pattern = Some(args.bytes()?).filter(|&pattern| pattern != b"*");
+            } else if scanned == Scanned::Keys && args.eat("TYPE") {
+                scan.type_name = Some(args.bytes()?);
+            } else if !args.eat("NOVALUES") {
+                return Err(Error::Syntax);
+            } else if scanned == Scanned::Fields {
+                scan.no_values = true;
+            } else {
+                return Err(Error::other("ERR NOVALUES option can only be used in HSCAN"));
+            }
+        }
+        Ok(scan)
+    }
+
+    /// Adds `name` to the reply if it matches, and then `value` unless that is not wanted.
+    pub fn offer(&mut self, name: &[u8], value: Option<&[u8]>) {
+        if self.pattern.is_none_or(|pattern| mooli_glob::matches(pattern, name)) {
+            for item in [name].into_iter().chain(value.filter(|_| !self.no_values)) {
+                self.found.bulk(item);
+                self.found_count += 1;
+            }
+        }
+    }
+
+    pub fn reply(self, reply: &mut Reply, next_cursor: u64) {
+        reply.array(2);
+        reply.bulk_integer(next_cursor);
+        reply.array(self.found_count);
+        reply.raw(&self.found.bytes);
+    }
+}

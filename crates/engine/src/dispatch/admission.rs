@@ -1,0 +1,64 @@
+//! Whether a command may run now, checked in Redis' order before any stripe is taken.
+
+use super::Executor;
+use crate::command::Registered;
+use crate::state::Conditions;
+use crate::{Error, Flags, Origin, Result, Session};
+
+pub(super) enum Admission {
+    Run,
+    /// Leave the command in the input, and ask again shortly.
+    Wait,
+}
+
+impl Executor<'_> {
+    /// `flags` are the command's own, or for EXEC those of the whole transaction.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        session: &mut Session,
+        command: &Registered,
+        flags: Flags,
+        words: &[&[u8]],
+    ) -> Result<Admission> {
+        if self.reading.conditions().is_empty() && !session.in_transaction() {
+            return Ok(Admission::Run);
+        }
+        self.admit_with_checks(session, command, flags, words)
+    }
+
+    fn admit_with_checks(
+        &mut self,
+        session: &mut Session,
+        command: &Registered,
+        flags: Flags,
+        _words: &[&[u8]],
+    ) -> Result<Admission> {
+        self.refresh();
+        let (engine, conditions) = (self.keyspace.engine, self.reading.conditions());
+        let writes = flags.contains(Flags::WRITE);
+        let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
+        if may_write && conditions.contains(Conditions::SNAPSHOT) && engine.capture.is_full() {
+            return Ok(Admission::Wait);
+        }
+        if session.origin == Origin::Replay {
+            return Ok(Admission::Run);
+        }
+        if session.in_transaction() && command.flags.contains(Flags::NO_MULTI) {
+            return Err(Error::NotInTransaction);
+        }
+        if writes {
+            engine.state.check(Conditions::WRITES_REFUSED)?;
+        }
+        if conditions.contains(Conditions::LOADING) && !flags.contains(Flags::LOADING) {
+            return Err(Error::Loading);
+        }
+        if !command.flags.contains(Flags::ALLOW_BUSY) {
+            engine.state.check(Conditions::BUSY)?;
+        }
+        if may_write && conditions.contains(Conditions::STOPPING) {
+            return Ok(Admission::Wait);
+        }
+        Ok(Admission::Run)
+    }
+}

@@ -1,0 +1,171 @@
+//! A run of parsed commands, whose keys are hashed once and prefetched together.
+
+use mooli_collections::{Contents, KeyHash, Stage};
+use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
+
+use crate::command::Registered;
+use crate::keyspace::stripe_of;
+use crate::{Engine, Flags};
+
+/// A batch ends after this many commands, or once it has this many keys: enough to overlap
+/// their cache misses, and few enough that the lines are still there when they are used.
+const MAX_COMMANDS: usize = 64;
+const MAX_KEYS: usize = 64;
+const MAX_PREFETCHED_KEYS: usize = 256;
+
+/// One command, ready to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a, 'e> {
+    pub command: Option<&'e Registered>,
+    pub words: &'a [&'a [u8]],
+    /// Beside each word, its hash if it is a key, and otherwise zero.
+    pub hashes: &'a [KeyHash],
+    pub stripes: &'a [u8],
+    /// False if the call is so malformed that `stripes` may be incomplete.
+    pub keys_known: bool,
+}
+
+struct Item<'e> {
+    command: Option<&'e Registered>,
+    /// Where the item ends in the input, and among the words and the keys.
+    input_end: usize,
+    words_end: usize,
+    keys_end: usize,
+    keys_known: bool,
+}
+
+pub(super) enum Ending {
+    Full,
+    Incomplete,
+    Malformed(ProtocolError),
+}
+
+pub(super) struct Batch<'a, 'e> {
+    items: Vec<Item<'e>>,
+    words: Vec<&'a [u8]>,
+    hashes: Vec<KeyHash>,
+    /// Each key's hash and stripe.
+    keys: Vec<KeyHash>,
+    stripes: Vec<u8>,
+    /// Keys whose value is worth prefetching into, with the member that will be looked up.
+    members: Vec<(KeyHash, &'a [u8])>,
+}
+
+impl<'a, 'e> Batch<'a, 'e> {
+    #[inline]
+    pub fn new() -> Self {
+        Self {
+            items: Vec::with_capacity(MAX_COMMANDS),
+            words: Vec::with_capacity(MAX_COMMANDS * 4),
+            hashes: Vec::with_capacity(MAX_COMMANDS * 4),
+            keys: Vec::with_capacity(MAX_KEYS * 2),
+            stripes: Vec::with_capacity(MAX_KEYS * 2),
+            members: Vec::new(),
+        }
+    }
+
+    /// Takes commands from the front of `input`. An inline command ends the batch, and its
+    /// words are kept in `inline`.
+    #[inline]
+    pub fn parse(
+        &mut self,
+        engine: &'e Engine,
+        parser: &mut Parser,
+        input: &'a [u8],
+        limits: Limits,
+        inline: &'a mut Vec<Vec<u8>>,
+    ) -> Ending {
+        // The limits may change with the next command, if that is AUTH.
+        let max_commands = if limits.authenticated { MAX_COMMANDS } else { 1 };
+        let mut at = 0;
+        while self.items.len() < max_commands && self.keys.len() < MAX_KEYS {
+            match parser.parse(&input[at..], limits, &mut self.words) {
+                Ok(Parsed::Command(len)) => at += len,
+                Ok(Parsed::Inline(len, words)) => {
+                    *inline = words;
+                    self.words.extend(inline.iter().map(Vec::as_slice));
+                    self.add(engine, at + len);
+                    break;
+                }
+                Ok(Parsed::Incomplete) => return Ending::Incomplete,
+                Err(error) => return Ending::Malformed(error),
+            }
+            self.add(engine, at);
+        }
+        Ending::Full
+    }
+
+    /// Makes an item of the words that have just been parsed.
+    #[inline(always)]
+    fn add(&mut self, engine: &'e Engine, input_end: usize) {
+        let first_word = self.hashes.len();
+        self.hashes.resize(self.words.len(), KeyHash(0));
+        let (words, hashes) = (&self.words[first_word..], &mut self.hashes[first_word..]);
+        let command = engine.commands.find(words);
+        let keys_known = command.is_some_and(|command| {
+            command.find_keys(words, |position, _| {
+                let hash = engine.placement.key(words[position]).hash;
+                hashes[position] = hash;
+                self.keys.push(hash);
+                self.stripes.push(stripe_of(hash));
+            })
+        });
+        if let (Some(command), [_, _, .., last]) = (command, words)
+            && command.flags.intersects(Flags::MEMBER_FOLLOWS | Flags::MEMBER_LAST)
+        {
+            let follows = command.flags.contains(Flags::MEMBER_FOLLOWS);
+            self.members.push((hashes[1], if follows { words[2] } else { last }));
+        }
+        let (words_end, keys_end) = (self.words.len(), self.keys.len());
+        self.items.push(Item { command, input_end, words_end, keys_end, keys_known });
+    }
+
+    /// Asks for the memory that the commands will read. Following a pointer needs the
+    /// stripe, as another thread may free what it points at; a busy one is passed over.
+    #[inline]
+    pub fn prefetch(&self, engine: &Engine, db: usize) {
+        if self.keys.len() < 2 {
+            return;
+        }
+        for stage in [Stage::Slot, Stage::Element] {
+            for &hash in self.keys.iter().take(MAX_PREFETCHED_KEYS) {
+                if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash)) {
+                    stripe.dbs[db].table.prefetch(hash, stage);
+                }
+            }
+        }
+        for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
+            let mut any_large = false;
+            for &(hash, member) in &self.members {
+                if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash))
+                    && let Some(record) = stripe.dbs[db].table.prefetch(hash, Stage::Element)
+                    && let Contents::Large(value) = record.contents()
+                {
+                    value.prefetch(member, stage);
+                    any_large = true;
+                }
+            }
+            if !any_large {
+                break;
+            }
+        }
+    }
+
+    /// Each command, or `None` for an empty one, with where it ends in the input.
+    #[inline]
+    pub fn calls(&self) -> impl Iterator<Item = (Option<Call<'_, 'e>>, usize)> {
+        let (mut first_word, mut first_key) = (0, 0);
+        self.items.iter().map(move |item| {
+            let words = std::mem::replace(&mut first_word, item.words_end)..item.words_end;
+            let keys = std::mem::replace(&mut first_key, item.keys_end)..item.keys_end;
+            let call = (!words.is_empty()).then(|| Call {
+                command: item.command,
+                words: &self.words[words.clone()],
+                hashes: &self.hashes[words],
+                stripes: &self.stripes[keys],
+                keys_known: item.keys_known,
+            });
+            (call, item.input_end)
+        })
+    }
+}

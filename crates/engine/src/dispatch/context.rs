@@ -1,0 +1,100 @@
+//! What a handler is given, and the one place where handlers are called: for a client, a
+//! transaction, a script or a replayed stream alike.
+
+use mooli_collections::KeyHash;
+use mooli_resp::Reply;
+
+use crate::command::Registered;
+use crate::{Args, Engine, Error, Keyspace, Session};
+
+/// The thread that is running a command, as far as a long script needs it.
+pub trait Host {
+    /// Briefly serves the thread's other connections, which get BUSY or may kill the script.
+    fn serve_others(&mut self);
+}
+
+/// A thread with nothing else to do.
+impl Host for () {
+    fn serve_others(&mut self) {}
+}
+
+/// Who called the handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Nesting {
+    Direct,
+    Exec,
+    Script,
+    /// A writer, on behalf of a client that was blocked.
+    Woken,
+}
+
+pub struct Context<'a, 'e> {
+    pub engine: &'e Engine,
+    pub keyspace: &'a mut Keyspace<'e>,
+    pub reply: &'a mut Reply,
+    pub session: &'a mut Session,
+    pub host: &'a mut dyn Host,
+    pub command: &'e Registered,
+    pub nesting: Nesting,
+}
+
+impl<'e> Context<'_, 'e> {
+    /// The context for a command inside this one. It replies to `reply`, or else as this does.
+    #[inline]
+    pub fn nested<'n>(
+        &'n mut self,
+        command: &'e Registered,
+        nesting: Nesting,
+        reply: Option<&'n mut Reply>,
+    ) -> Context<'n, 'e> {
+        let Self { engine, keyspace, session, host, .. } = self;
+        let reply = reply.unwrap_or(self.reply);
+        Context { engine, keyspace, reply, session, host: *host, command, nesting }
+    }
+
+    /// Runs the command, whose arity has been checked and whose stripes are held or can be
+    /// had. Its error, if any, goes to the reply.
+    #[inline]
+    pub fn call(&mut self, words: &[&[u8]]) {
+        self.run(words, &[], self.engine.clock.ticks());
+    }
+
+    /// Runs the command, which started at tick `started`, and returns the tick at its end.
+    #[inline]
+    pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash], started: u64) -> u64 {
+        let (command, start) = (self.command, self.reply.bytes.len());
+        (self.keyspace.changed, self.keyspace.logged) = (false, false);
+        let names = 1 + u32::from(command.parent.is_some());
+        let args = Args::new(words, hashes, names, self.engine.placement);
+        if let Err(error) = (command.handler)(self, args) {
+            self.fail(error, start);
+        }
+        // Clearing this keeps an enclosing EXEC or script from being logged as well.
+        if std::mem::take(&mut self.keyspace.changed) && !self.keyspace.logged {
+            self.keyspace.log_aside(words);
+        }
+        let ended = self.engine.clock.ticks();
+        let counters = &self.keyspace.counters.commands[command.id];
+        counters.calls.add(1);
+        counters.ticks.add(ended.saturating_sub(started));
+        ended
+    }
+
+    /// Replaces whatever the handler has written since `start` with `error`.
+    #[cold]
+    pub(crate) fn fail(&mut self, error: Error, start: usize) {
+        let (message, counters) = (error.message(&self.command.full_name), &self.keyspace.counters);
+        counters.commands[self.command.id].failed.add(1);
+        self.engine.stats.count_error(counters, &message);
+        self.reply.bytes.truncate(start);
+        self.reply.error(message);
+    }
+
+    /// SELECT. Inside a script it lasts until the script's runner selects again.
+    pub fn select(&mut self, db: usize) {
+        self.keyspace.db = db;
+        if self.nesting != Nesting::Script {
+            self.session.db = db;
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! A request's way: parse a batch, prefetch its keys, then admit, lock and run each command.
+
+mod admission;
+mod batch;
+mod context;
+mod queue;
+
+use std::time::Duration;
+
+use admission::Admission;
+use batch::{Batch, Call, Ending};
+pub use context::{Context, Host, Nesting};
+use mooli_resp::{Limits, Reply};
+
+use crate::command::Registered;
+use crate::keyspace::{Expiry, Locks};
+use crate::locking::Stalled;
+use crate::state::{Conditions, Reading};
+use crate::{Engine, Error, Flags, Key, Keyspace, Origin, Session};
+
+/// Why [`Executor::run`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// Every whole command has run.
+    NeedInput,
+    /// Enough replies are waiting that they should be sent before going on.
+    Yield,
+    /// The next command cannot run yet. Try again shortly.
+    Stalled,
+    /// The session waits for its mailbox. If it has only just begun to and has a timeout,
+    /// the caller must time its ticket out after that long.
+    Parked(Option<Duration>),
+    /// Close the connection once the replies have been sent.
+    Close,
+    /// Close the connection now.
+    Kill,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// How much of the input has been dealt with, and must not be passed again.
+    pub consumed: usize,
+    pub stop: Stop,
+}
+
+/// After this many bytes of replies, a connection lets others have a turn.
+const YIELD_BYTES: usize = 256 << 10;
+
+/// Runs commands. Each thread has its own.
+pub struct Executor<'e> {
+    pub keyspace: Keyspace<'e>,
+    /// The server's state when the configuration was last refreshed.
+    reading: Reading,
+    /// When the previous command ended, which is taken as the start of the next.
+    ticks: u64,
+}
+
+impl<'e> Executor<'e> {
+    pub fn new(engine: &'e Engine) -> Self {
+        let reading = engine.state.read();
+        Self { keyspace: Keyspace::new(engine), reading, ticks: 0 }
+    }
+
+    /// Runs the commands at the front of `input`, appending their replies and the session's
+    /// mail to `reply`. Call it with the unconsumed input whenever there is more of either.
+    pub fn run(
+        &mut self,
+        session: &mut Session,
+        input: &[u8],
+        reply: &mut Reply,
+        host: &mut dyn Host,
+    ) -> Progress {
+        let engine = self.keyspace.engine;
+        let yield_at = reply.bytes.len() + YIELD_BYTES;
+        self.keyspace.needs = 0;
+        self.refresh();
+        let mut consumed = 0;
+        let mut stop = self.between_commands(session, reply, yield_at);
+        while stop.is_none() && consumed < input.len() {
+            let mut inline = Vec::new();
+            let limits = self.limits(session);
+            let mut batch = Batch::new();
+            let ending =
+                batch.parse(engine, &mut session.parser, &input[consumed..], limits, &mut inline);
+            batch.prefetch(engine, session.db);
+            self.ticks = engine.clock.ticks();
+            let start = consumed;
+            for (call, end) in batch.calls() {
+                if let Some(call) = call
+                    && self.dispatch(session, call, reply, host).is_err()
+                {
+                    stop = Some(Stop::Stalled);
+                    break;
+                }
+                consumed = start + end;
+                stop = self.between_commands(session, reply, yield_at);
+                if stop.is_some() {
+                    break;
+                }
+            }
+            match ending {
+                // What the parser remembers is about a later command than the next to run.
+                _ if stop.is_some() => session.parser = Default::default(),
+                Ending::Full => {}
+                Ending::Incomplete => break,
+                Ending::Malformed(error) => {
+                    let error = Error::other(format_args!("ERR Protocol error: {error}"));
+                    self.refuse(session, None, error, reply);
+                    stop = Some(Stop::Close);
+                }
+            }
+        }
+        session.needs = session.needs.max(self.keyspace.needs);
+        Progress { consumed, stop: stop.unwrap_or(Stop::NeedInput) }
+    }
+
+    fn limits(&self, session: &Session) -> Limits {
+        match session.origin {
+            Origin::Replay => Limits::TRUSTED,
+            Origin::Client => Limits {
+                max_bulk_bytes: self.keyspace.config().proto_max_bulk_len,
+                authenticated: true,
+            },
+        }
+    }
+
+    #[inline]
+    fn between_commands(
+        &mut self,
+        session: &mut Session,
+        reply: &mut Reply,
+        yield_at: usize,
+    ) -> Option<Stop> {
+        session.collect_mail(self.keyspace.engine, reply);
+        if session.killed || reply.is_overflowed() {
+            Some(Stop::Kill)
+        } else if session.is_parked() {
+            Some(Stop::Parked(session.timeout.take()))
+        } else if session.closing {
+            Some(Stop::Close)
+        } else {
+            (reply.bytes.len() >= yield_at).then_some(Stop::Yield)
+        }
+    }
+
+    /// Catches up with the server's state, and says whether it had changed.
+    #[inline]
+    fn refresh(&mut self) -> bool {
+        let engine = self.keyspace.engine;
+        let before = std::mem::replace(&mut self.reading, engine.state.read());
+        if before != self.reading {
+            engine.settings.refresh(&mut self.keyspace.settings);
+        }
+        before != self.reading
+    }
+
+    #[inline]
+    fn dispatch(
+        &mut self,
+        session: &mut Session,
+        call: Call<'_, 'e>,
+        reply: &mut Reply,
+        host: &mut dyn Host,
+    ) -> Result<(), Stalled> {
+        let engine = self.keyspace.engine;
+        let command = match call.command {
+            Some(command) if command.arity.allows(call.words.len()) => command,
+            command => {
+                let error = command
+                    .map_or_else(|| engine.commands.unknown(call.words), |_| Error::WrongArity);
+                self.refuse(session, command, error, reply);
+                return Ok(());
+            }
+        };
+        self.keyspace.db = session.db;
+        loop {
+            let flags = session.effective_flags(command);
+            match self.admit(session, command, flags, call.words) {
+                Ok(Admission::Run) => {}
+                Ok(Admission::Wait) => return Err(Stalled),
+                Err(error) => {
+                    self.refuse(session, Some(command), error, reply);
+                    return Ok(());
+                }
+            }
+            if let Some(queue) = &mut session.queue
+                && !command.flags.contains(Flags::UNQUEUED)
+            {
+                queue.push(command, call);
+                reply.raw(b"+QUEUED\r\n");
+                return Ok(());
+            }
+            self.lock(session, command, flags, call)?;
+            if !self.refresh() {
+                break;
+            }
+            self.keyspace.end(true);
+        }
+        self.keyspace.expiry = match session.origin {
+            Origin::Client => Keyspace::expiry_under(self.reading.conditions()),
+            Origin::Replay => Expiry::Ignore,
+        };
+        let (keyspace, nesting) = (&mut self.keyspace, Nesting::Direct);
+        let mut cx = Context { engine, keyspace, reply, session, host, command, nesting };
+        self.ticks = cx.run(call.words, call.hashes, self.ticks);
+        self.keyspace.end(true);
+        Ok(())
+    }
+
+    #[inline]
+    fn lock(
+        &mut self,
+        session: &Session,
+        command: &Registered,
+        flags: Flags,
+        call: Call,
+    ) -> Result<(), Stalled> {
+        let writes = flags.contains(Flags::WRITE);
+        if flags.contains(Flags::ROAMS) || !call.keys_known {
+            self.keyspace.begin(Locks::Roaming, writes)?;
+        } else if command.flags.contains(Flags::RUNS_QUEUE) {
+            self.keyspace.begin(Locks::Stripes(&session.queued_stripes()), writes)?;
+        } else {
+            self.keyspace.begin(Locks::Stripes(call.stripes), writes)?;
+        }
+        if writes && self.reading.conditions().contains(Conditions::SNAPSHOT) {
+            let keys = call.words.iter().zip(call.hashes).filter(|(_, hash)| hash.0 != 0);
+            if keys
+                .map(|(bytes, &hash)| Key { bytes, hash })
+                .any(|key| self.keyspace.awaits_snapshot(key))
+            {
+                self.keyspace.end(true);
+                return Err(Stalled);
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers a command that will not run.
+    #[cold]
+    fn refuse(
+        &mut self,
+        session: &mut Session,
+        command: Option<&Registered>,
+        error: Error,
+        reply: &mut Reply,
+    ) {
+        let (engine, counters) = (self.keyspace.engine, &self.keyspace.counters);
+        let mut message = error.message(command.map_or("", |command| &command.full_name));
+        if let Some(command) = command {
+            counters.commands[command.id].rejected.add(1);
+        }
+        if command.is_some_and(|command| command.flags.contains(Flags::RUNS_QUEUE)) {
+            let cause = message.strip_prefix(b"ERR ").unwrap_or(&message);
+            message = [b"EXECABORT Transaction discarded because of: ", cause].concat();
+            session.queue = None;
+            if let Some(watches) = session.watches.take() {
+                watches.end(engine, None);
+            }
+        } else if let Some(queue) = &mut session.queue {
+            queue.refused = true;
+        }
+        engine.stats.count_error(counters, &message);
+        reply.error(message);
+    }
+}

@@ -1,0 +1,88 @@
+//! The state that all threads share, and the places where upper crates plug in.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use mooli_config::Config;
+use parking_lot::Mutex;
+
+use crate::client::Clients;
+use crate::command::{Command, Group, Registry};
+use crate::effects::Effects;
+use crate::housekeeping::Chores;
+use crate::info::Sections;
+use crate::keyspace::{Placement, Stripe};
+use crate::locking::Stripes;
+use crate::pubsub::Broker;
+use crate::settings::Settings;
+use crate::snapshot::Capture;
+use crate::state::State;
+use crate::stats::Stats;
+use crate::{Clock, commands};
+
+/// One server's data and everything about it that threads share. Set it up through the
+/// methods that take `&mut self`, then put it in an `Arc`.
+pub struct Engine {
+    pub commands: Registry,
+    pub settings: Settings,
+    pub clock: Arc<dyn Clock>,
+    pub state: State,
+    pub effects: Effects,
+    pub clients: Clients,
+    pub pubsub: Broker,
+    pub stats: Stats,
+    pub info: Sections,
+    pub placement: Placement,
+    pub databases: usize,
+    /// The source of each function library, which snapshots hold beside the keys. It is
+    /// changed only while roaming.
+    pub libraries: Mutex<Vec<Arc<[u8]>>>,
+    pub(crate) stripes: Stripes<Mutex<Stripe>>,
+    pub(crate) capture: Capture,
+    pub(crate) chores: Chores,
+    pub(crate) rng: Mutex<fastrand::Rng>,
+    extensions: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+impl Engine {
+    /// An empty keyspace with the engine's own commands. `seed` drives every random choice.
+    pub fn new(config: Config, clock: Arc<dyn Clock>, seed: u64) -> Self {
+        let databases = config.databases;
+        let mut engine = Self {
+            commands: Registry::default(),
+            settings: Settings::new(config),
+            clock,
+            state: State::default(),
+            effects: Effects::default(),
+            clients: Clients::default(),
+            pubsub: Broker::default(),
+            stats: Stats::default(),
+            info: Sections::default(),
+            placement: Placement::default(),
+            databases,
+            libraries: Mutex::default(),
+            stripes: Stripes::new(|| Stripe::new(databases)),
+            capture: Capture::default(),
+            chores: Chores::default(),
+            rng: Mutex::new(fastrand::Rng::with_seed(seed)),
+            extensions: Vec::new(),
+        };
+        commands::install(&mut engine);
+        engine
+    }
+
+    /// Adds a family of commands.
+    pub fn register(&mut self, group: Group, commands: &'static [Command]) {
+        commands.iter().for_each(|command| self.commands.add(group, command));
+    }
+
+    /// Keeps an upper crate's state, for its handlers to find by type.
+    pub fn attach<T: Any + Send + Sync>(&mut self, extension: T) {
+        self.extensions.push(Box::new(extension));
+    }
+
+    /// The state of this type, if one was attached.
+    pub fn extension<T: Any>(&self) -> Option<&T> {
+        self.extensions.iter().find_map(|extension| extension.downcast_ref())
+    }
+}

@@ -1,0 +1,94 @@
+//! Work that no client asks for: sweeping expired keys, and freeing what is too big to free
+//! on the request path. One background thread calls [`Housekeeper::tick`].
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::keyspace::{Expiry, Locks};
+use crate::locking::STRIPES;
+use crate::{Engine, Keyspace};
+
+/// The wait between ticks when there is nothing to catch up on.
+const IDLE: Duration = Duration::from_millis(50);
+/// The records that a tick may examine even if none of them has expired. When deadlines are
+/// spread evenly every segment is always a little due, and sweeping each at once would cost
+/// far more than the memory is worth.
+const FREE_EXAMINATIONS: usize = 20_000;
+/// The further examinations that each expired key pays for.
+const EXAMINATIONS_PER_EXPIRY: usize = 50;
+/// After this many expiries in one tick the sweep pauses briefly, to share the processor.
+const EXPIRIES_PER_TICK: usize = 4000;
+
+/// Jobs that other threads have left.
+#[derive(Default)]
+pub(crate) struct Chores {
+    garbage: Mutex<Vec<Box<dyn Send>>>,
+    /// Keys with finished watchers or waiters, whose stripes were busy.
+    unpruned: Mutex<Vec<(u8, Box<[u8]>)>>,
+}
+
+impl Chores {
+    pub fn free_later(&self, garbage: Box<dyn Send>) {
+        self.garbage.lock().push(garbage);
+    }
+
+    pub fn free_now(&self) {
+        let garbage = std::mem::take(&mut *self.garbage.lock());
+        drop(garbage);
+    }
+}
+
+impl Engine {
+    /// Forgets the finished watchers and waiters of `key`, now or soon, without waiting.
+    pub(crate) fn prune(&self, stripe: u8, key: &[u8]) {
+        match self.stripes.try_lock(stripe) {
+            Some(mut stripe) => stripe.prune(key),
+            None => self.chores.unpruned.lock().push((stripe, key.into())),
+        }
+    }
+}
+
+pub struct Housekeeper<'e> {
+    keyspace: Keyspace<'e>,
+    next_stripe: u8,
+}
+
+impl<'e> Housekeeper<'e> {
+    pub fn new(engine: &'e Engine) -> Self {
+        Self { keyspace: Keyspace::new(engine), next_stripe: 0 }
+    }
+
+    /// Does a short slice of work, and returns how long to wait before the next.
+    pub fn tick(&mut self) -> Duration {
+        let engine = self.keyspace.engine;
+        let behind = self.sweep();
+        let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
+        unpruned.into_iter().for_each(|(stripe, key)| engine.prune(stripe, &key));
+        engine.chores.free_now();
+        if engine.effects.safe() < engine.effects.head() {
+            engine.effects.pump();
+        }
+        if behind { Duration::from_micros(500) } else { IDLE }
+    }
+
+    /// Sweeps a segment of each stripe in turn, and says whether much more is due.
+    fn sweep(&mut self) -> bool {
+        let (mut allowance, mut expired, mut quiet_stripes) = (FREE_EXAMINATIONS, 0, 0);
+        while quiet_stripes < STRIPES && allowance > 0 && expired < EXPIRIES_PER_TICK {
+            let stripe = self.next_stripe;
+            self.next_stripe = stripe.wrapping_add(1);
+            let swept = self.keyspace.transact(Locks::Stripes(&[stripe]), |keyspace| {
+                (keyspace.expiry == Expiry::Delete).then(|| keyspace.sweep(stripe)).flatten()
+            });
+            let Ok(Some(swept)) = swept else {
+                quiet_stripes += 1;
+                continue;
+            };
+            allowance += swept.expired * EXAMINATIONS_PER_EXPIRY;
+            allowance = allowance.saturating_sub(swept.examined);
+            (expired, quiet_stripes) = (expired + swept.expired, 0);
+        }
+        expired >= EXPIRIES_PER_TICK
+    }
+}

@@ -1,0 +1,147 @@
+//! Work on whole databases. All but selecting needs the roaming lock.
+
+use mooli_collections::Record;
+
+use super::{Db, Keyspace};
+use crate::locking::STRIPES;
+use crate::{Error, Result};
+
+/// The size of one database.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    pub keys: usize,
+    pub expiring: usize,
+    deadline_sum: u128,
+}
+
+impl Census {
+    pub(crate) fn add(&mut self, db: &Db) {
+        self.keys += db.table.len();
+        self.expiring += db.expiring;
+        self.deadline_sum += db.deadline_sum;
+    }
+
+    /// The mean time left to the keys that have a deadline.
+    pub fn mean_ttl_ms(&self, now_ms: u64) -> u64 {
+        let mean = self.deadline_sum.checked_div(self.expiring as u128);
+        mean.map_or(0, |deadline| (deadline as u64).saturating_sub(now_ms))
+    }
+}
+
+impl Keyspace<'_> {
+    /// The number of the selected database.
+    #[inline]
+    pub fn db(&self) -> usize {
+        self.db
+    }
+
+    /// Checks that a client's number names a database.
+    pub fn database(&self, number: i64) -> Result<usize> {
+        let db = usize::try_from(number).ok();
+        db.filter(|&db| db < self.engine.databases).ok_or(Error::NoSuchDatabase)
+    }
+
+    /// Runs `work` with another database selected, and selects this one again.
+    pub fn in_db<T>(&mut self, db: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.db, db);
+        let outcome = work(self);
+        self.db = before;
+        outcome
+    }
+
+    fn shares(&self, db: usize) -> impl Iterator<Item = &Db> {
+        (0..=u8::MAX).map(move |stripe| &self.held.get(stripe).dbs[db])
+    }
+
+    pub fn census(&mut self, db: usize) -> Census {
+        self.lock_all();
+        let mut census = Census::default();
+        self.shares(db).for_each(|share| census.add(share));
+        census
+    }
+
+    /// Every live record of the selected database.
+    pub fn records(&mut self) -> impl Iterator<Item = &Record> {
+        self.lock_all();
+        let keyspace = &*self;
+        let records = keyspace.shares(keyspace.db).flat_map(|share| share.table.iter());
+        records.filter(|record| !keyspace.has_expired(record))
+    }
+
+    /// Visits about `count` records from `cursor`, expired ones too, and returns the next
+    /// cursor. Its low byte is a stripe, and the rest a place in that stripe's table.
+    pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(&Record)) -> u64 {
+        let (mut place, mut seen) = (cursor >> 8, 0);
+        for stripe in cursor as u8..=u8::MAX {
+            let table = &self.held.get_mut(stripe).dbs[self.db].table;
+            if seen >= count && !table.is_empty() {
+                return stripe.into();
+            }
+            place = table.scan(place, count.saturating_sub(seen), |record| {
+                seen += 1;
+                visit(record);
+            });
+            if place != 0 {
+                return place << 8 | u64::from(stripe);
+            }
+        }
+        0
+    }
+
+    /// Any key of the selected database, possibly an expired one.
+    pub fn random_key(&mut self) -> Option<Box<[u8]>> {
+        let keys = self.census(self.db).keys;
+        let mut rank = self.rng.choice(0..keys)?;
+        let stripe = self.shares(self.db).position(|share| {
+            rank.checked_sub(share.table.len()).map(|rest| rank = rest).is_none()
+        })?;
+        let table = &self.held.get(stripe as u8).dbs[self.db].table;
+        Some(table[table.random(&mut self.rng)?].key().into())
+    }
+
+    /// Tells the clients interested in keys of `db` that exist there, or in `other`.
+    pub(crate) fn signal_database(&mut self, db: usize, other: usize) {
+        for stripe in 0..=u8::MAX {
+            let stripe_data = self.held.get_mut(stripe);
+            let names: Vec<_> = stripe_data.interests.keys().cloned().collect();
+            for name in names {
+                let key = self.key(&name);
+                let exists = |db| self.in_db(db, |keyspace| keyspace.peek(key).is_some());
+                if [db, other].map(exists).contains(&true) {
+                    self.in_db(db, |keyspace| keyspace.signal_interested(key, true));
+                }
+            }
+        }
+    }
+
+    /// Empties a database. The memory is freed in the background if `lazily`, and otherwise
+    /// once the stripes have been released.
+    pub fn flush(&mut self, db: usize, lazily: bool) {
+        let keys = self.census(db).keys;
+        self.count_changes(keys);
+        if keys == 0 {
+            return;
+        }
+        self.signal_database(db, db);
+        let mut tables = Vec::with_capacity(STRIPES);
+        self.held.for_each(|stripe| {
+            let share = std::mem::take(&mut stripe.dbs[db]);
+            tables.extend(self.engine.capture.keep_if_needed(share, stripe.mark));
+        });
+        if lazily {
+            self.engine.chores.free_later(Box::new(tables));
+        } else {
+            self.litter.push(Box::new(tables));
+        }
+    }
+
+    pub fn swap(&mut self, first: usize, second: usize) {
+        self.lock_all();
+        self.count_changes(1);
+        if first != second {
+            self.signal_database(first, second);
+            self.signal_database(second, first);
+            self.held.for_each(|stripe| stripe.dbs.swap(first, second));
+        }
+    }
+}

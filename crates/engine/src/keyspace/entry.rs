@@ -1,0 +1,205 @@
+//! The place of one key, held for writing.
+
+use mooli_collections::table::Slot;
+use mooli_collections::{Contents, Kind, NEVER, Record, string};
+
+use super::{Event, Key, Keyspace, check_kind};
+use crate::Result;
+
+/// A key that may or may not exist. Change it with [`edit`](Self::edit), [`put`](Self::put)
+/// or [`remove`](Self::remove), and then say what happened with [`changed`](Self::changed).
+///
+/// Dropping the entry removes a collection that was left empty, and a value that `edit`
+/// created if nothing was then said to have changed.
+pub struct Entry<'a, 'e> {
+    keyspace: &'a mut Keyspace<'e>,
+    key: Key<'a>,
+    kind: Kind,
+    slot: Option<Slot>,
+    /// The key is new, and nobody has been told.
+    created: bool,
+    edited: bool,
+}
+
+impl<'a, 'e> Entry<'a, 'e> {
+    #[inline(always)]
+    pub(super) fn new(keyspace: &'a mut Keyspace<'e>, key: Key<'a>) -> Self {
+        let slot = keyspace.locate_for_writing(key);
+        Self { keyspace, key, kind: Kind::String, slot, created: false, edited: false }
+    }
+
+    /// Fails if the key holds another kind, and makes this the kind that `edit` creates.
+    #[inline(always)]
+    pub fn of_kind(mut self, kind: Kind) -> Result<Self> {
+        self.get().map(|record| check_kind(record, kind)).transpose()?;
+        self.kind = kind;
+        Ok(self)
+    }
+
+    #[inline]
+    pub fn exists(&self) -> bool {
+        self.slot.is_some()
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&Record> {
+        let dbs = &self.keyspace.held.get(self.key.stripe()).dbs;
+        self.slot.map(|slot| &dbs[self.keyspace.db].table[slot])
+    }
+
+    /// The keyspace, for its time and configuration.
+    #[inline]
+    pub fn keyspace(&self) -> &Keyspace<'e> {
+        self.keyspace
+    }
+
+    /// The record for changing its value, created empty if the key is missing. Its deadline
+    /// is changed through [`set_deadline`](Self::set_deadline).
+    #[inline]
+    pub fn edit(&mut self) -> &mut Record {
+        self.edit_with_rng().0
+    }
+
+    /// Like [`edit`](Self::edit), for a change that involves chance.
+    #[inline]
+    pub fn edit_with_rng(&mut self) -> (&mut Record, &mut fastrand::Rng) {
+        let slot = match self.slot {
+            Some(slot) => self.keyspace.preserve(self.key, slot),
+            None => self.insert(Record::empty(self.kind, self.key.bytes)),
+        };
+        self.edited = true;
+        let Keyspace { held, db, rng, .. } = &mut *self.keyspace;
+        (&mut held.get_mut(self.key.stripe()).dbs[*db].table[slot], rng)
+    }
+
+    #[inline]
+    fn insert(&mut self, mut record: Record) -> Slot {
+        let stripe = self.keyspace.held.get_mut(self.key.stripe());
+        record.set_mark(stripe.mark);
+        self.created = true;
+        *self.slot.insert(stripe.dbs[self.keyspace.db].insert(self.key.hash, record))
+    }
+
+    /// Stores `record`, which has this key, in place of the key's value and deadline.
+    pub fn put(&mut self, mut record: Record) {
+        debug_assert_eq!(record.key(), self.key.bytes);
+        if !self.exists() {
+            self.insert(record);
+            return;
+        }
+        let (deadline, current) = (record.deadline(), self.edit());
+        record.set_mark(current.mark());
+        record.set_stamp(current.stamp());
+        let old = current.replace(record);
+        self.keyspace.db_mut(self.key).count_deadline(old.deadline(), deadline);
+        self.keyspace.discard(old);
+    }
+
+    /// Stores a string in place of the key's value and deadline.
+    #[inline]
+    pub fn put_string(&mut self, value: &[u8], deadline: Option<u64>) {
+        let reusable = |record: &Record| {
+            record.deadline().is_some() == deadline.is_some()
+                && matches!(record.contents(), Contents::Packed(_))
+        };
+        if !self.get().is_some_and(reusable) {
+            return self.put(string::record(self.key.bytes, value, deadline));
+        }
+        string::set(self.edit(), value);
+        if deadline.is_some() {
+            self.set_deadline(deadline);
+        }
+    }
+
+    /// Sets or clears the deadline of a key that exists.
+    #[inline]
+    pub fn set_deadline(&mut self, deadline: Option<u64>) {
+        let record = self.edit();
+        let before = record.deadline();
+        record.set_deadline(deadline);
+        self.keyspace.db_mut(self.key).count_deadline(before, deadline);
+    }
+
+    /// Takes the record out of the keyspace.
+    pub fn take(&mut self) -> Option<Record> {
+        self.slot.take().map(|slot| self.keyspace.unlink(self.key, slot))
+    }
+
+    /// Deletes the key, and says whether it existed.
+    pub fn remove(&mut self) -> bool {
+        self.take().map(|record| self.keyspace.discard(record)).is_some()
+    }
+
+    /// Deletes the key as DEL does, reporting that too, and says whether it existed.
+    pub fn delete(&mut self) -> bool {
+        let existed = self.remove();
+        if existed {
+            self.changed(Event::DEL);
+        }
+        existed
+    }
+
+    /// Reports one change: to the effect stream, watchers, waiters and subscribers.
+    #[inline]
+    pub fn changed(&mut self, event: Event) {
+        self.changed_by(event, 1);
+    }
+
+    /// Reports a change to this many elements, which is what `save` rules count.
+    #[inline]
+    pub fn changed_by(&mut self, event: Event, changes: usize) {
+        self.changed_quietly(changes);
+        self.keyspace.signal(self.key);
+        self.announce(event);
+    }
+
+    /// Reports a change that must be logged but does not disturb WATCH, as XACK's.
+    #[inline]
+    pub fn changed_quietly(&mut self, changes: usize) {
+        self.keyspace.count_changes(changes);
+        if std::mem::take(&mut self.created) {
+            self.announce(Event::NEW);
+        }
+    }
+
+    /// Lets the key's blocked clients try again, after a change that was reported quietly.
+    pub fn wake_waiters(&mut self) {
+        self.keyspace.signal_interested(self.key, false);
+    }
+
+    /// Sends a further notification about the same change.
+    #[inline]
+    pub fn announce(&mut self, event: Event) {
+        self.keyspace.announce(event, self.key);
+    }
+
+    /// See [`Keyspace::log`].
+    #[inline]
+    pub fn log(&mut self, words: &[&[u8]]) {
+        self.keyspace.log(words);
+    }
+
+    #[cold]
+    fn remove_leftover(&mut self) {
+        self.remove();
+        if !self.created {
+            self.announce(Event::DEL);
+        }
+    }
+}
+
+impl Drop for Entry<'_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(slot) = self.slot.filter(|_| self.edited || self.created) else { return };
+        let table = &mut self.keyspace.db_mut(self.key).table;
+        let record = &table[slot];
+        if self.created || record.is_drained() {
+            return self.remove_leftover();
+        }
+        let due = record.due();
+        if due != NEVER {
+            table.note_due(slot, due);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What one lock guards: a share of every database, and the clients interested in it.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use mooli_collections::table::Slot;
+use mooli_collections::{KeyHash, Record, Table};
+
+use super::watch::Watcher;
+use crate::blocking::Waiter;
+use crate::effects::Position;
+
+pub(crate) struct Stripe {
+    pub dbs: Box<[Db]>,
+    /// A reply that has seen this stripe waits until the stream is safe up to here.
+    pub last_write: Position,
+    /// The mark of records that no snapshot needs. Flipping it claims them all.
+    pub mark: bool,
+    /// How many of the waiters go on to write another key, as BLMOVE does.
+    pub movers: u32,
+    pub interests: HashMap<Box<[u8]>, Interest>,
+}
+
+/// The clients that care about one key name, in any database.
+#[derive(Default)]
+pub(crate) struct Interest {
+    pub watchers: Vec<Watcher>,
+    /// Oldest first.
+    pub waiters: VecDeque<Arc<Waiter>>,
+    /// Some waiter may want to hear that the key has gone.
+    pub minds_deletion: bool,
+}
+
+impl Stripe {
+    pub fn new(databases: usize) -> Self {
+        Self {
+            dbs: (0..databases).map(|_| Db::default()).collect(),
+            last_write: 0,
+            mark: false,
+            movers: 0,
+            interests: HashMap::new(),
+        }
+    }
+
+    /// Forgets the finished watchers of `key`, and one finished waiter. Each waiter calls this
+    /// once, and is usually at the front.
+    pub fn prune(&mut self, key: &[u8]) {
+        let Some(interest) = self.interests.get_mut(key) else { return };
+        interest.watchers.retain(Watcher::is_live);
+        let finished = interest.waiters.iter().position(|waiter| !waiter.ticket.is_open());
+        if let Some(waiter) = finished.and_then(|index| interest.waiters.remove(index)) {
+            self.movers -= u32::from(waiter.moves());
+        }
+        if interest.watchers.is_empty() && interest.waiters.is_empty() {
+            self.interests.remove(key);
+        }
+    }
+}
+
+/// One stripe's share of a database.
+#[derive(Default)]
+pub(crate) struct Db {
+    pub table: Table<Record>,
+    /// How many keys have a deadline, and the sum of those deadlines.
+    pub expiring: usize,
+    pub deadline_sum: u128,
+    /// This table's database at the running snapshot's cut, until the snapshot has read it.
+    pub cut_as: Option<u32>,
+}
+
+impl Db {
+    #[inline]
+    pub fn count_deadline(&mut self, before: Option<u64>, after: Option<u64>) {
+        if before != after {
+            self.expiring =
+                self.expiring + usize::from(after.is_some()) - usize::from(before.is_some());
+            self.deadline_sum += u128::from(after.unwrap_or(0));
+            self.deadline_sum -= u128::from(before.unwrap_or(0));
+        }
+    }
+
+    /// Adds a record whose key is not there.
+    #[inline]
+    pub fn insert(&mut self, hash: KeyHash, record: Record) -> Slot {
+        self.count_deadline(None, record.deadline());
+        let due = record.due();
+        let slot = self.table.insert(hash, record);
+        self.table.note_due(slot, due);
+        slot
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) -> Record {
+        let record = self.table.remove(slot);
+        self.count_deadline(record.deadline(), None);
+        record
+    }
+}

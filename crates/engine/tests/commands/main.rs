@@ -1,0 +1,14 @@
+//! The commands' behaviour, as transcripts.
+
+mod bitmap;
+mod geo;
+mod hash;
+mod hyperloglog;
+mod keys;
+mod list;
+mod set;
+mod sort;
+mod stream;
+mod string;
+mod transactions;
+mod zset;

@@ -1,0 +1,101 @@
+use mooli_transcript::transcript;
+
+#[test]
+fn set_obeys_its_conditions_and_logs_absolute_times() {
+    transcript(
+        r#"
+        > SET lock a NX PX 500
+        OK
+        > SET lock b NX GET
+        "a"
+        > SET lock c IFEQ b
+        (nil)
+        > SET lock c IFEQ a KEEPTTL
+        OK
+        > SET lock d EX 1 PX 1
+        (error) ERR syntax error
+        > SET lock d EX 0
+        (error) ERR invalid expire time in 'set' command
+        @ advance 501ms
+        > SET lock e XX
+        (nil)
+        @ effects
+        SET lock a PXAT 1700000000500
+        SET lock c KEEPTTL
+        DEL lock
+        "#,
+    );
+}
+
+#[test]
+fn counters_keep_the_deadline_and_survive_overflow() {
+    transcript(
+        r#"
+        > PSETEX hits 900 99
+        OK
+        > INCR hits
+        (integer) 100
+        > INCRBY hits 9223372036854775807
+        (error) ERR increment or decrement would overflow
+        > INCRBYFLOAT hits 0.1
+        "100.1"
+        > DECR hits
+        (error) ERR value is not an integer or out of range
+        > PTTL hits
+        (integer) 900
+        > INCREX window BYINT 5 UBOUND 3 EX 10
+        [0, 0]
+        > INCREX window BYINT 5 UBOUND 3 SATURATE EX 10
+        [3, 3]
+        > TTL window
+        (integer) 10
+        "#,
+    );
+}
+
+#[test]
+fn ranges_pad_clamp_and_stop_at_the_limit() {
+    transcript(
+        r#"
+        > SETRANGE text 2 ab
+        (integer) 4
+        > APPEND text c
+        (integer) 5
+        > GETRANGE text 1 9223372036854775807
+        "\x00abc"
+        > GETRANGE text -1 -2
+        ""
+        > SETRANGE text 536870912 x
+        (error) ERR string exceeds maximum allowed size (proto-max-bulk-len)
+        > SETRANGE other 9223372036854775807 x
+        (error) ERR string exceeds maximum allowed size (proto-max-bulk-len)
+        > EXISTS other
+        (integer) 0
+        "#,
+    );
+}
+
+#[test]
+fn several_keys_are_stored_together_or_not_at_all() {
+    transcript(
+        r#"
+        > MSET a stone b tones
+        OK
+        > MSETNX c 1 a 1
+        (integer) 0
+        > MSETEX 2 c 1 d 2 NX PX 10
+        (integer) 1
+        > LCS a b IDX
+        ["matches", [[[1, 4], [0, 3]]], "len", 4]
+        > DELEX a IFEQ tones
+        (integer) 0
+        > GETDEL b
+        "tones"
+        > GETEX c PERSIST
+        "1"
+        @ advance 11ms
+        > MGET a b c d
+        ["stone", nil, "1", nil]
+        "#,
+    );
+}
