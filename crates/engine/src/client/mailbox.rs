@@ -21,6 +21,8 @@ pub(super) struct Mail {
     pub needs: Position,
     /// The bytes include the reply that the client was blocked for.
     pub resumes: bool,
+    /// The connection ends once the bytes have been sent.
+    pub is_last: bool,
     pub closes: bool,
 }
 
@@ -60,6 +62,14 @@ impl Mailbox {
             }
             mail.bytes.reserve(if mail.bytes.is_empty() { size.max(FIRST_BYTES) } else { size });
             parts.iter().for_each(|part| mail.bytes.extend_from_slice(part));
+        });
+    }
+
+    /// Sends encoded bytes, and closes the connection after them.
+    pub fn send_last(&self, bytes: &[u8], needs: Position) {
+        self.post(needs, |mail| {
+            mail.bytes.extend_from_slice(bytes);
+            mail.is_last = true;
         });
     }
 

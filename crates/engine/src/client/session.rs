@@ -1,7 +1,9 @@
 //! The state of a connection that only its own thread touches.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::SyncSender;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -52,6 +54,11 @@ pub struct Session {
     pub needs: Position,
     /// Set by a handler to end the connection once its reply has been sent.
     pub closing: bool,
+    /// While set, commands are sent here and not run, and the answers come by mail. The
+    /// connection is closed if they pile up.
+    pub relay: Option<SyncSender<Vec<Vec<u8>>>>,
+    /// The script debugger's state, which the engine does not look into.
+    pub debugging: Option<Box<dyn Any + Send>>,
     pub(crate) killed: bool,
     pub(crate) parser: Parser,
     pub(crate) queue: Option<Box<Queue>>,
@@ -83,6 +90,8 @@ impl Session {
             db: 0,
             needs: 0,
             closing: false,
+            relay: None,
+            debugging: None,
             killed: false,
             parser: Parser::default(),
             queue: None,
@@ -99,6 +108,7 @@ impl Session {
         }
         self.unpark(engine);
         self.reset(engine);
+        self.relay = None;
         engine.clients.all.lock().remove(&self.client.id);
     }
 
@@ -164,6 +174,7 @@ impl Session {
         }
         self.needs = self.needs.max(mail.needs);
         self.killed |= mail.closes;
+        self.closing |= mail.is_last;
         if mail.resumes {
             self.unpark(engine);
         }

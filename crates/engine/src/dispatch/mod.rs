@@ -5,6 +5,7 @@ mod batch;
 mod context;
 mod queue;
 
+use std::sync::mpsc::TrySendError;
 use std::time::Duration;
 
 use admission::Admission;
@@ -163,6 +164,11 @@ impl<'e> Executor<'e> {
         host: &mut dyn Host,
     ) -> Result<(), Stalled> {
         let engine = self.keyspace.engine;
+        if let Some(relay) = &session.relay {
+            let words = call.words.iter().map(|word| word.to_vec()).collect();
+            session.killed |= matches!(relay.try_send(words), Err(TrySendError::Full(_)));
+            return Ok(());
+        }
         let command = match call.command {
             Some(command) if command.arity.allows(call.words.len()) => command,
             command => {
