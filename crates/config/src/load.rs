@@ -36,7 +36,8 @@ impl Origin {
         Self { source: path.display().to_string(), line: Some(line) }
     }
 
-    fn whole(source: impl fmt::Display) -> Self {
+    /// A source as a whole.
+    pub fn whole(source: impl fmt::Display) -> Self {
         Self { source: source.to_string(), line: None }
     }
 

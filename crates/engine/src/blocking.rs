@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use mooli_collections::Kind;
 
+use crate::acl::Request;
 use crate::{Context, Key, Keyspace, Nesting, Origin, Result, Session, Ticket};
 
 type Retry = dyn Fn(&mut Context, &[Key]) -> Result<bool> + Send + Sync;
@@ -38,13 +39,16 @@ pub(crate) struct Waiter {
     keys: Vec<Box<[u8]>>,
     kind: Kind,
     on_any_change: bool,
-    destination_stripe: Option<u8>,
+    /// The key that a move writes, with its stripe.
+    destination: Option<(u8, Box<[u8]>)>,
+    /// The version of the users under which the call was allowed.
+    allowed_at: u64,
     retry: Box<Retry>,
 }
 
 impl Waiter {
     pub fn moves(&self) -> bool {
-        self.destination_stripe.is_some()
+        self.destination.is_some()
     }
 }
 
@@ -75,7 +79,8 @@ impl Context<'_, '_> {
             keys: wait.keys.iter().map(|key| key.bytes.into()).collect(),
             kind: wait.kind,
             on_any_change: wait.on_any_change,
-            destination_stripe: wait.destination.map(Key::stripe),
+            destination: wait.destination.map(|key| (key.stripe(), key.bytes.into())),
+            allowed_at: self.session.identity.version,
             retry: Box::new(retry),
         });
         for key in wait.keys {
@@ -135,7 +140,7 @@ fn serve_key(keyspace: &mut Keyspace, key: Key) {
 }
 
 fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
-    if let Some(stripe) = waiter.destination_stripe {
+    if let Some((stripe, _)) = waiter.destination {
         keyspace.held.get_mut(stripe);
     }
     // A key in a stripe that is not held cannot have changed in this transaction.
@@ -150,6 +155,14 @@ fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
         let (command, nesting) = (&engine.commands.all()[waiter.command], Nesting::Woken);
         let (session, host) = (&mut session, &mut ());
         let mut cx = Context { engine, keyspace, reply, session, host, command, nesting };
+        if waiter.allowed_at != engine.acl.version() {
+            let destination = waiter.destination.as_ref().map(|(_, key)| &**key);
+            let request = Request::Resumed { sources: &waiter.keys, destination };
+            if let Err(error) = cx.session.authorize(engine, command, request, nesting) {
+                cx.reject(error);
+                return Some(0);
+            }
+        }
         let outcome = (waiter.retry)(&mut cx, &keys);
         let answered = outcome.map_err(|error| cx.fail(error, 0)).unwrap_or(true);
         keyspace.commit(true);

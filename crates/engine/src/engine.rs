@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mooli_config::Config;
 use parking_lot::Mutex;
 
+use crate::acl::Acl;
 use crate::client::Clients;
 use crate::command::{Command, Group, Registry};
 use crate::effects::Effects;
@@ -24,6 +25,7 @@ use crate::{Clock, commands};
 /// methods that take `&mut self`, then put it in an `Arc`.
 pub struct Engine {
     pub commands: Registry,
+    pub acl: Acl,
     pub settings: Settings,
     pub clock: Arc<dyn Clock>,
     pub state: State,
@@ -50,6 +52,7 @@ impl Engine {
         let databases = config.databases;
         let mut engine = Self {
             commands: Registry::default(),
+            acl: Acl::new(&config),
             settings: Settings::new(config),
             clock,
             state: State::default(),

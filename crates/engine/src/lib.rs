@@ -8,6 +8,7 @@
 //! The crates above register their own commands, INFO fields and state with the engine,
 //! which never names them.
 
+pub mod acl;
 mod blocking;
 pub mod client;
 mod clock;

@@ -16,6 +16,8 @@ pub(crate) use session::Queue;
 pub use session::{Origin, Session};
 pub use ticket::Ticket;
 
+use crate::acl::Login;
+
 /// The two ends of a connection, as CLIENT LIST shows them.
 #[derive(Clone, Debug, Default)]
 pub struct Endpoints {
@@ -32,6 +34,7 @@ pub struct Client {
     pub endpoints: Endpoints,
     pub created_ms: u64,
     pub mailbox: Mailbox,
+    pub login: Login,
     resp3: AtomicBool,
     /// What the client is waiting for, if anything.
     ticket: Mutex<Option<Ticket>>,
@@ -63,6 +66,7 @@ impl Clients {
             endpoints,
             created_ms,
             mailbox: Mailbox::new(waker),
+            login: Login::default(),
             resp3: AtomicBool::new(false),
             ticket: Mutex::new(None),
         })

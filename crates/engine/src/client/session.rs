@@ -11,6 +11,7 @@ use mooli_collections::KeyHash;
 use mooli_resp::{Parser, Protocol, Reply};
 
 use super::{Client, Endpoints, Ticket};
+use crate::acl::Identity;
 use crate::effects::Position;
 use crate::keyspace::Watches;
 use crate::{Engine, Flags};
@@ -60,6 +61,7 @@ pub struct Session {
     /// The script debugger's state, which the engine does not look into.
     pub debugging: Option<Box<dyn Any + Send>>,
     pub(crate) killed: bool,
+    pub(crate) identity: Identity,
     pub(crate) parser: Parser,
     pub(crate) queue: Option<Box<Queue>>,
     pub(crate) watches: Option<Watches>,
@@ -73,11 +75,13 @@ impl Session {
     /// it when there is mail. It must be ended with [`close`](Self::close).
     pub fn connect(engine: &Engine, endpoints: Endpoints, waker: Waker) -> Self {
         let client = engine.clients.create(endpoints, engine.clock.now_ms(), waker);
-        engine.clients.all.lock().insert(client.id, client.clone());
-        Self::of(client, Origin::Client)
+        let mut session = Self::of(client.clone(), Origin::Client);
+        session.log_out(engine);
+        engine.clients.all.lock().insert(client.id, client);
+        session
     }
 
-    /// A session that is not listed among the clients.
+    /// A session that is not listed among the clients, and that access control does not limit.
     pub fn internal(engine: &Engine, origin: Origin) -> Self {
         let waker = Waker::noop().clone();
         Self::of(engine.clients.create(Endpoints::default(), engine.clock.now_ms(), waker), origin)
@@ -93,6 +97,7 @@ impl Session {
             relay: None,
             debugging: None,
             killed: false,
+            identity: Identity::default(),
             parser: Parser::default(),
             queue: None,
             watches: None,

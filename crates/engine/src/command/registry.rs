@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use super::{Args, Command, Group};
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Origin, Result};
 
 const BUCKETS: usize = 1024;
 
@@ -17,6 +17,8 @@ pub struct Registered {
     pub group: Group,
     /// The container's ID, for a subcommand.
     pub parent: Option<usize>,
+    /// Whether `rename-command` has changed or removed its name, or its container's.
+    pub is_renamed: bool,
 }
 
 impl Deref for Registered {
@@ -34,12 +36,19 @@ type Bucket = Vec<(Box<[u8]>, usize)>;
 pub struct Registry {
     /// Each container is followed by its subcommands.
     all: Vec<Registered>,
+    /// The names that clients use.
     by_name: Box<[Bucket; BUCKETS]>,
+    /// The IDs of the commands whose declared names clients can no longer use.
+    renamed: Vec<usize>,
 }
 
 impl Default for Registry {
     fn default() -> Self {
-        Self { all: Vec::new(), by_name: Box::new(std::array::from_fn(|_| Vec::new())) }
+        Self {
+            all: Vec::new(),
+            renamed: Vec::new(),
+            by_name: Box::new(std::array::from_fn(|_| Vec::new())),
+        }
     }
 }
 
@@ -55,11 +64,53 @@ impl Registry {
         let (id, name) = (self.all.len(), command.name);
         assert!(self.named(name.as_bytes()).is_none(), "{name} is declared once");
         self.by_name[bucket(name.as_bytes())].push((name.as_bytes().into(), id));
-        self.all.push(Registered { command, id, full_name: name.into(), group, parent: None });
+        self.all.push(Registered {
+            command,
+            id,
+            full_name: name.into(),
+            group,
+            parent: None,
+            is_renamed: false,
+        });
         for command in command.subcommands {
             let (full_name, parent) = (format!("{name}|{}", command.name), Some(id));
-            self.all.push(Registered { command, id: self.all.len(), full_name, group, parent });
+            self.all.push(Registered {
+                command,
+                id: self.all.len(),
+                full_name,
+                group,
+                parent,
+                is_renamed: false,
+            });
         }
+    }
+
+    /// Makes clients call the command that they know as `from` by `to`, or not at all if that
+    /// is empty.
+    pub(crate) fn rename(&mut self, from: &[u8], to: &[u8]) -> Result<(), &'static str> {
+        let command = self.named(from).ok_or("No such command in rename-command")?;
+        let (id, subcommands) = (command.id, command.subcommands.len());
+        self.by_name[bucket(from)].retain(|(_, other)| *other != id);
+        if self.named(to).is_some() {
+            return Err("Target command name already exists");
+        }
+        if !to.is_empty() {
+            self.by_name[bucket(to)].push((to.to_ascii_lowercase().into(), id));
+        }
+        self.all[id..=id + subcommands].iter_mut().for_each(|command| command.is_renamed = true);
+        self.renamed.push(id);
+        Ok(())
+    }
+
+    /// A call of `command`, under the name that it was declared with.
+    #[cold]
+    pub(crate) fn as_declared<'w>(
+        &self,
+        command: &Registered,
+        words: &[&'w [u8]],
+    ) -> Vec<&'w [u8]> {
+        let name = self.all[command.parent.unwrap_or(command.id)].name;
+        [&[name.as_bytes()], &words[1..]].concat()
     }
 
     /// Every command and subcommand, indexed by ID.
@@ -85,7 +136,24 @@ impl Registry {
     /// The command or subcommand that `words` call, whatever their number.
     #[inline]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Registered> {
-        let command = self.named(words.first()?)?;
+        self.within(self.named(words.first()?)?, words)
+    }
+
+    /// Like [`find`](Self::find), but a replayed stream goes by the declared names.
+    #[inline]
+    pub fn find_for(&self, origin: Origin, words: &[&[u8]]) -> Option<&Registered> {
+        let name = words.first()?;
+        let mut renamed = self.renamed.iter().map(|&id| &self.all[id]);
+        if origin == Origin::Replay
+            && let Some(command) = renamed.find(|c| name.eq_ignore_ascii_case(c.name.as_bytes()))
+        {
+            return self.within(command, words);
+        }
+        self.find(words)
+    }
+
+    #[inline]
+    fn within<'r>(&'r self, command: &'r Registered, words: &[&[u8]]) -> Option<&'r Registered> {
         match words.get(1) {
             Some(word) if !command.subcommands.is_empty() => {
                 let named = |sub: &&Registered| word.eq_ignore_ascii_case(sub.name.as_bytes());

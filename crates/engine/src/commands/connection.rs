@@ -66,8 +66,23 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
             return Err(Error::other("ERR Protocol version is not an integer or out of range"));
         }
     };
-    if let Some(option) = args.optional() {
-        return Err(Error::quoting("ERR Syntax error in HELLO option '", option, "'"));
+    let mut credentials = None;
+    while !args.is_empty() {
+        if args.len() >= 3 && args.eat("auth") {
+            credentials = Some((args.bytes()?, args.bytes()?));
+        } else {
+            return Err(Error::quoting("ERR Syntax error in HELLO option '", args.bytes()?, "'"));
+        }
+    }
+    if let Some((name, password)) = credentials {
+        cx.authenticate(args.words()[0], name, password)?;
+    }
+    if cx.session.needs_auth(cx.engine) {
+        return Err(Error::other(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
     }
     cx.session.set_protocol(cx.reply, protocol);
     let reply = &mut *cx.reply;
@@ -89,6 +104,7 @@ const RESET: Command = Command::new("reset", reset)
 
 fn reset(cx: &mut Context, _: Args) -> Result<()> {
     cx.session.reset(cx.engine);
+    cx.session.log_out(cx.engine);
     cx.session.collect_mail(cx.engine, cx.reply);
     cx.session.set_protocol(cx.reply, Protocol::Resp2);
     cx.reply.simple("RESET");

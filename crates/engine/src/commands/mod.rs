@@ -1,6 +1,7 @@
 //! The engine's own commands, by family.
 
 mod bitmap;
+mod config;
 mod connection;
 mod databases;
 mod deadline;
@@ -17,7 +18,7 @@ mod string;
 mod transactions;
 mod zset;
 
-use crate::{Engine, Group};
+use crate::{Engine, Group, acl};
 
 pub(crate) fn install(engine: &mut Engine) {
     let families = [
@@ -34,9 +35,13 @@ pub(crate) fn install(engine: &mut Engine) {
         (Group::Geo, geo::COMMANDS),
         (Group::Transactions, transactions::COMMANDS),
         (Group::Connection, connection::COMMANDS),
+        (Group::Connection, &[acl::AUTH]),
         (Group::Server, databases::COMMANDS),
+        (Group::Server, config::COMMANDS),
+        (Group::Server, &[acl::ACL]),
     ];
     for (group, commands) in families {
         engine.register(group, commands);
     }
+    engine.info.add(crate::info::Section::Stats, acl::report);
 }

@@ -1,9 +1,10 @@
 //! Whether a command may run now, checked in Redis' order before any stripe is taken.
 
 use super::Executor;
+use crate::acl::Request;
 use crate::command::Registered;
 use crate::state::Conditions;
-use crate::{Error, Flags, Origin, Result, Session};
+use crate::{Error, Flags, Nesting, Origin, Result, Session};
 
 pub(super) enum Admission {
     Run,
@@ -21,6 +22,7 @@ impl Executor<'_> {
         flags: Flags,
         words: &[&[u8]],
     ) -> Result<Admission> {
+        session.authorize(self.keyspace.engine, command, Request::Call(words), Nesting::Direct)?;
         if self.reading.conditions().is_empty() && !session.in_transaction() {
             return Ok(Admission::Run);
         }

@@ -5,7 +5,7 @@ use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
 
 use crate::command::Registered;
 use crate::keyspace::stripe_of;
-use crate::{Engine, Flags};
+use crate::{Engine, Flags, Origin};
 
 /// A batch ends after this many commands, or once it has this many keys: enough to overlap
 /// their cache misses, and few enough that the lines are still there when they are used.
@@ -41,6 +41,7 @@ pub(super) enum Ending {
 }
 
 pub(super) struct Batch<'a, 'e> {
+    origin: Origin,
     items: Vec<Item<'e>>,
     words: Vec<&'a [u8]>,
     hashes: Vec<KeyHash>,
@@ -53,8 +54,9 @@ pub(super) struct Batch<'a, 'e> {
 
 impl<'a, 'e> Batch<'a, 'e> {
     #[inline]
-    pub fn new() -> Self {
+    pub fn new(origin: Origin) -> Self {
         Self {
+            origin,
             items: Vec::with_capacity(MAX_COMMANDS),
             words: Vec::with_capacity(MAX_COMMANDS * 4),
             hashes: Vec::with_capacity(MAX_COMMANDS * 4),
@@ -101,7 +103,7 @@ impl<'a, 'e> Batch<'a, 'e> {
         let first_word = self.hashes.len();
         self.hashes.resize(self.words.len(), KeyHash(0));
         let (words, hashes) = (&self.words[first_word..], &mut self.hashes[first_word..]);
-        let command = engine.commands.find(words);
+        let command = engine.commands.find_for(self.origin, words);
         let keys_known = command.is_some_and(|command| {
             command.find_keys(words, |position, _| {
                 let hash = engine.placement.key(words[position]).hash;

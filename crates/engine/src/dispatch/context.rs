@@ -63,6 +63,14 @@ impl<'e> Context<'_, 'e> {
     #[inline]
     pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash], started: u64) -> u64 {
         let (command, start) = (self.command, self.reply.bytes.len());
+        // The stream must replay under any `rename-command`, and must not give a secret name away.
+        let declared;
+        let words = if command.is_renamed {
+            declared = self.engine.commands.as_declared(command, words);
+            &declared
+        } else {
+            words
+        };
         (self.keyspace.changed, self.keyspace.logged) = (false, false);
         let names = 1 + u32::from(command.parent.is_some());
         let args = Args::new(words, hashes, names, self.engine.placement);
@@ -87,6 +95,15 @@ impl<'e> Context<'_, 'e> {
         counters.commands[self.command.id].failed.add(1);
         self.engine.stats.count_error(counters, &message);
         self.reply.bytes.truncate(start);
+        self.reply.error(message);
+    }
+
+    /// Answers for a command that will not run after all.
+    #[cold]
+    pub fn reject(&mut self, error: Error) {
+        let (message, counters) = (error.message(&self.command.full_name), &self.keyspace.counters);
+        counters.commands[self.command.id].rejected.add(1);
+        self.engine.stats.count_error(counters, &message);
         self.reply.error(message);
     }
 

@@ -80,7 +80,7 @@ impl<'e> Executor<'e> {
         while stop.is_none() && consumed < input.len() {
             let mut inline = Vec::new();
             let limits = self.limits(session);
-            let mut batch = Batch::new();
+            let mut batch = Batch::new(session.origin);
             let ending =
                 batch.parse(engine, &mut session.parser, &input[consumed..], limits, &mut inline);
             batch.prefetch(engine, session.db);
@@ -115,12 +115,12 @@ impl<'e> Executor<'e> {
         Progress { consumed, stop: stop.unwrap_or(Stop::NeedInput) }
     }
 
-    fn limits(&self, session: &Session) -> Limits {
+    fn limits(&self, session: &mut Session) -> Limits {
         match session.origin {
             Origin::Replay => Limits::TRUSTED,
             Origin::Client => Limits {
                 max_bulk_bytes: self.keyspace.config().proto_max_bulk_len,
-                authenticated: true,
+                authenticated: !session.needs_auth(self.keyspace.engine),
             },
         }
     }

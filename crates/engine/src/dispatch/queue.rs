@@ -44,7 +44,11 @@ impl Queue {
         let (mut at, mut ticks) = (0, cx.engine.clock.ticks());
         for &(id, count) in &self.commands {
             let mut nested = cx.nested(&cx.engine.commands.all()[id], Nesting::Exec, None);
-            ticks = nested.run(&words[at..at + count], &self.hashes[at..at + count], ticks);
+            let (words, hashes) = (&words[at..at + count], &self.hashes[at..at + count]);
+            match nested.authorize(words) {
+                Ok(()) => ticks = nested.run(words, hashes, ticks),
+                Err(error) => nested.reject(error),
+            }
             at += count;
         }
     }

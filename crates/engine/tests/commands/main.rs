@@ -1,6 +1,8 @@
 //! The commands' behaviour, as transcripts.
 
+mod acl;
 mod bitmap;
+mod config;
 mod geo;
 mod hash;
 mod hyperloglog;

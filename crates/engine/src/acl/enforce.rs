@@ -1,0 +1,152 @@
+//! Checks calls against their session's user, and words and records the denials.
+
+use super::log::Incident;
+use super::login::Standing;
+use super::request::{Channel, Denial, Reason, Request};
+use crate::command::Registered;
+use crate::{Client, Context, Engine, Error, Flags, Nesting, Result, Session};
+
+impl Session {
+    /// Fails, and tells ACL LOG, unless the session's user may make this call.
+    #[inline]
+    pub(crate) fn authorize(
+        &mut self,
+        engine: &Engine,
+        command: &Registered,
+        request: Request,
+        nesting: Nesting,
+    ) -> Result<()> {
+        if self.is_unrestricted(engine) {
+            Ok(())
+        } else {
+            self.check(engine, command, request, nesting)
+        }
+    }
+
+    #[inline(never)]
+    fn check(
+        &mut self,
+        engine: &Engine,
+        command: &Registered,
+        request: Request,
+        nesting: Nesting,
+    ) -> Result<()> {
+        let denial = match self.standing(engine) {
+            Standing::Unauthenticated if !command.flags.contains(Flags::NO_AUTH) => {
+                return Err(Error::other("NOAUTH Authentication required."));
+            }
+            Standing::Restricted(user) if let Err(denial) = user.check(command, request) => denial,
+            _ => return Ok(()),
+        };
+        let user = self.client.login.user();
+        self.record(engine, nesting, denial.reason, denial.object, &user);
+        Err(denial.error(&user, nesting))
+    }
+
+    #[cold]
+    pub(super) fn record(
+        &self,
+        engine: &Engine,
+        nesting: Nesting,
+        reason: Reason,
+        object: &[u8],
+        user: &[u8],
+    ) {
+        let context = match nesting {
+            Nesting::Script => "lua",
+            _ if nesting == Nesting::Exec || self.in_transaction() => "multi",
+            _ => "toplevel",
+        };
+        let client_info =
+            format!("id={} addr={}", self.client.id, self.client.endpoints.peer).into();
+        let (now_ms, max_len) = (engine.clock.now_ms(), engine.settings.get().acllog_max_len);
+        let incident = Incident::new(reason, context, object, user);
+        engine.acl.log.lock().record(incident, client_info, now_ms, max_len);
+    }
+}
+
+impl Context<'_, '_> {
+    /// Fails, and tells ACL LOG, unless the session's user may run this context's command with
+    /// `words`. Whatever calls a command from within another must ask first.
+    #[inline]
+    pub fn authorize(&mut self, words: &[&[u8]]) -> Result<()> {
+        self.session.authorize(self.engine, self.command, Request::Call(words), self.nesting)
+    }
+
+    /// Whether the session's user may make a call, whose arity is right. It leaves no trace.
+    pub fn permits(&mut self, command: &Registered, words: &[&[u8]]) -> bool {
+        match self.session.standing(self.engine) {
+            Standing::Restricted(user) => user.check(command, Request::Call(words)).is_ok(),
+            standing => matches!(standing, Standing::Unrestricted),
+        }
+    }
+
+    /// Whether this call may read keys that it does not name, as SORT does for BY and GET.
+    pub fn may_read_any_key(&mut self, words: &[&[u8]]) -> bool {
+        match self.session.standing(self.engine) {
+            Standing::Restricted(user) => user.reads_any_key(self.command, Request::Call(words)),
+            standing => matches!(standing, Standing::Unrestricted),
+        }
+    }
+
+    /// Closes the connections that a change to the users has left without a right to go on.
+    pub(super) fn close_revoked(&mut self) {
+        for client in self.engine.clients.list() {
+            if self.engine.acl.has_user(&client.login.user()) {
+                continue;
+            }
+            if client.id == self.session.client.id {
+                self.session.closing = true;
+            } else {
+                client.mailbox.kill();
+            }
+        }
+    }
+}
+
+impl super::Acl {
+    /// Whether the client's user may use `channel`.
+    pub fn allows_channel(&self, client: &Client, channel: Channel) -> bool {
+        match Standing::of(client, &self.users.lock()) {
+            Standing::Restricted(user) => user.allows_channel(channel),
+            _ => true,
+        }
+    }
+}
+
+impl Denial<'_> {
+    /// The whole story, as ACL DRYRUN tells it.
+    pub(super) fn explanation(&self, user: &[u8]) -> Vec<u8> {
+        let (verb, noun) = match self.reason {
+            Reason::Key => ("access", "key"),
+            Reason::Channel => ("access", "channel"),
+            Reason::Command | Reason::Auth => ("run", "command"),
+        };
+        let middle = format!(" has no permissions to {verb} the '");
+        [b"User ", user, middle.as_bytes(), self.object, b"' ", noun.as_bytes()].concat()
+    }
+
+    /// What the denied client is told, which names no key or channel.
+    #[cold]
+    fn error(&self, user: &[u8], nesting: Nesting) -> Error {
+        let start = match nesting {
+            Nesting::Direct | Nesting::Woken => "NOPERM ",
+            Nesting::Script => "ERR ACL failure in script: ",
+            Nesting::Exec => {
+                "NOPERM ACLs rules changed between the moment the transaction was accumulated and \
+                 the EXEC call. This command is no longer allowed for the following reason: "
+            }
+        };
+        let cause: &[u8] = match (nesting, self.reason) {
+            (Nesting::Exec, Reason::Key) => b"no permission to touch the specified keys",
+            (Nesting::Exec, Reason::Channel) => {
+                b"no permission to access one of the channels used as arguments"
+            }
+            (Nesting::Exec, _) => b"no permission to execute the command or subcommand",
+            (_, Reason::Key) => b"No permissions to access a key",
+            (_, Reason::Channel) => b"No permissions to access a channel",
+            _ => &self.explanation(user),
+        };
+        Error::Other([start.as_bytes(), cause].concat().into())
+    }
+}
