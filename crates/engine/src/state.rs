@@ -46,6 +46,7 @@ pub struct State {
     word: OwnLine,
     /// The time at which the running script started, or 0.
     frozen_ms: OwnLine,
+    flushes: AtomicU64,
     /// What clients are told under each condition that has a message.
     reasons: Mutex<Vec<(Conditions, Error)>>,
 }
@@ -91,6 +92,15 @@ impl State {
             .iter()
             .find(|(other, _)| *other == condition)
             .map_or(Ok(()), |(_, why)| Err(why.clone()))
+    }
+
+    /// How often FLUSHALL has run, which calls for a new snapshot.
+    pub fn flushes(&self) -> u64 {
+        self.flushes.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn count_flush(&self) {
+        self.flushes.fetch_add(1, Ordering::Relaxed);
     }
 
     #[inline]

@@ -28,7 +28,9 @@ fn flushdb(cx: &mut Context, args: Args) -> Result<()> {
 }
 
 fn flushall(cx: &mut Context, args: Args) -> Result<()> {
-    flush(cx, args, 0..cx.engine.databases)
+    flush(cx, args, 0..cx.engine.databases)?;
+    cx.engine.state.count_flush();
+    Ok(())
 }
 
 fn flush(cx: &mut Context, mut args: Args, dbs: std::ops::Range<usize>) -> Result<()> {

@@ -47,6 +47,9 @@ pub struct Progress {
 /// After this many bytes of replies, a connection lets others have a turn.
 const YIELD_BYTES: usize = 256 << 10;
 
+/// The effect stream's readers are warned of a write larger than this.
+const LARGE_WRITE_BYTES: usize = 512 << 10;
+
 /// Runs commands. Each thread has its own.
 pub struct Executor<'e> {
     pub keyspace: Keyspace<'e>,
@@ -87,6 +90,12 @@ impl<'e> Executor<'e> {
             self.ticks = engine.clock.ticks();
             let start = consumed;
             for (call, end) in batch.calls() {
+                if start + end - consumed > LARGE_WRITE_BYTES
+                    && let Some(command) = call.and_then(|call| call.command)
+                    && command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+                {
+                    engine.effects.expect(start + end - consumed);
+                }
                 if let Some(call) = call
                     && self.dispatch(session, call, reply, host).is_err()
                 {

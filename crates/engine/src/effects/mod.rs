@@ -25,6 +25,9 @@ pub trait Sink: Send + Sync {
     /// and may come from a thread that holds stripes. After a cut, the first bytes are a SELECT.
     fn append(&self, bytes: &[u8], end: Position);
 
+    /// Hears that a write of about this size is next, in time to have writes refused.
+    fn expect(&self, _bytes: usize) {}
+
     /// The position up to which this sink lets replies leave: `Position::MAX` if it holds
     /// nothing back beyond `append`. After raising it elsewhere, call [`Effects::refresh`].
     fn safe(&self) -> Position;
@@ -76,6 +79,11 @@ impl Effects {
             return spare.clone();
         }
         lanes.push_mut(Arc::default()).clone()
+    }
+
+    #[cold]
+    pub(crate) fn expect(&self, bytes: usize) {
+        self.sinks().iter().for_each(|sink| sink.expect(bytes));
     }
 
     /// Hands all effects so far to the sinks, waiting for any other thread that is doing so.

@@ -69,7 +69,7 @@ impl Keyspace<'_> {
     /// How expired keys are treated, for anyone but a replayed stream.
     #[inline]
     pub(crate) fn expiry_under(conditions: Conditions) -> Expiry {
-        if conditions.intersects(Conditions::LOADING | Conditions::STOPPING) {
+        if conditions.intersects(Conditions::LOADING | Conditions::STOPPING | Conditions::WRITES_REFUSED) {
             Expiry::Hide
         } else {
             Expiry::Delete

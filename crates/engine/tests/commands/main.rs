@@ -3,6 +3,7 @@
 mod acl;
 mod bitmap;
 mod config;
+mod dump;
 mod geo;
 mod hash;
 mod hyperloglog;

@@ -10,15 +10,12 @@ pub(super) enum Item<'a> {
     /// The key's name and value come next.
     Key(KeyHeader),
     Select(u64),
-    Resize {
-        keys: u64,
-    },
     Aux {
         name: Text<'a>,
         value: Text<'a>,
     },
     Function(Text<'a>),
-    SlotSizes,
+    SizeHint,
     End,
 }
 
@@ -40,13 +37,10 @@ pub(super) fn next<'a>(input: &mut Cursor<'a>, version: Version) -> Result<Item<
     let unsupported = |what: &str| Err(Fault::Unsupported(what.into()));
     Ok(match input.byte()? {
         opcode::SELECT => Item::Select(input.length()?),
-        opcode::RESIZE => {
-            let (keys, _with_deadlines) = (input.length()?, input.length()?);
-            Item::Resize { keys }
-        }
+        opcode::RESIZE => input.skip_lengths(2).map(|()| Item::SizeHint)?,
         opcode::AUX => Item::Aux { name: input.string()?, value: input.string()? },
         opcode::FUNCTION => Item::Function(input.string()?),
-        opcode::SLOT_INFO => input.skip_lengths(3).map(|()| Item::SlotSizes)?,
+        opcode::SLOT_INFO => input.skip_lengths(3).map(|()| Item::SizeHint)?,
         opcode::END => Item::End,
         opcode::FUNCTION_PRE_RELEASE => {
             return unsupported("functions saved by a release candidate of Redis 7.0");

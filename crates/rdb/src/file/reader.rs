@@ -27,8 +27,6 @@ pub struct Metadata {
     pub aux: Vec<(Vec<u8>, Vec<u8>)>,
     /// The source of each function library.
     pub functions: Vec<Vec<u8>>,
-    /// Databases and the key counts claimed for them. Nothing verifies these.
-    pub size_hints: Vec<(u64, u64)>,
 }
 
 impl Metadata {
@@ -137,10 +135,9 @@ impl<R: Read> Reader<R> {
                 value::skip(header.encoding(self.version, input)?, input)?;
             }
             Item::Select(database) => self.database = database,
-            Item::Resize { keys } => self.metadata.size_hints.push((self.database, keys)),
             Item::Aux { name, value } => self.metadata.aux.push((name.to_vec(), value.to_vec())),
             Item::Function(source) => self.metadata.functions.push(source.to_vec()),
-            Item::SlotSizes => {}
+            Item::SizeHint => {}
             Item::End => return Ok(false),
         }
         Ok(true)
@@ -192,12 +189,12 @@ pub struct Entry {
 }
 
 impl Batch {
-    /// Validates each key and gives it to `accept`, which may reject it too.
+    /// Validates each key and gives it to `accept`.
     /// Empty collections, which old versions of Redis could save, are left out.
     pub fn decode(
         &self,
         limits: NodeLimits,
-        mut accept: impl FnMut(Entry) -> Result<()>,
+        mut accept: impl FnMut(Entry) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let mut input = Cursor::new(&self.bytes);
         let mut database = self.database;
@@ -209,19 +206,21 @@ impl Batch {
                     let encoding = header.encoding(self.version, &input)?;
                     let record =
                         value::decode(encoding, &mut input, &key, header.deadline, limits)?;
-                    accept(Entry { database, record })
+                    Ok(Some(record))
                 }
                 Item::Select(selected) => {
                     database = selected;
-                    Ok(())
+                    Ok(None)
                 }
-                _ => Ok(()),
+                _ => Ok(None),
             });
-            if let Err(fault) = outcome
-                && fault != Fault::Empty
-            {
-                let offset = self.offset + (self.bytes.len() - item.len()) as u64;
-                return Err(rejected(offset, item, self.version, fault));
+            match outcome {
+                Ok(Some(record)) => accept(Entry { database, record })?,
+                Ok(None) | Err(Fault::Empty) => {}
+                Err(fault) => {
+                    let offset = self.offset + (self.bytes.len() - item.len()) as u64;
+                    return Err(rejected(offset, item, self.version, fault));
+                }
             }
         }
         Ok(())

@@ -1,9 +1,9 @@
-//! Writes a snapshot through a buffer of fixed size, however large a value is.
+//! Writes a snapshot through a small buffer, however large a value is.
 
 use std::io::{self, Write};
 
 use crc_fast::Digest;
-use mooli_collections::Record;
+use mooli_collections::{Contents, Record};
 
 use super::opcode;
 use crate::dialect::Version;
@@ -13,7 +13,7 @@ use crate::{checksum, value};
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// Keys may come in any order, even of databases. An I/O error is kept until
-/// [`Writer::status`] or [`Writer::finish`] reports it.
+/// [`Writer::drain`] or [`Writer::finish`] reports it.
 pub struct Writer<W> {
     output: W,
     buffer: Vec<u8>,
@@ -22,13 +22,16 @@ pub struct Writer<W> {
     failure: Option<io::Error>,
     database: Option<u64>,
     needed: Version,
+    /// How full the buffer may get before it is written out.
+    limit_bytes: usize,
 }
 
 impl<W: Write> Writer<W> {
     pub fn new(mut output: W, version: Version) -> Self {
         let failure = output.write_all(&version.magic()).err();
-        let (buffer, digest) = (Vec::with_capacity(BUFFER_BYTES), checksum::digest());
-        Self { output, buffer, digest, failure, database: None, needed: Version::PORTABLE }
+        let (buffer, digest) = (Vec::new(), checksum::digest());
+        let (needed, limit_bytes) = (Version::PORTABLE, BUFFER_BYTES);
+        Self { output, buffer, digest, failure, database: None, needed, limit_bytes }
     }
 
     pub fn aux(&mut self, name: &str, value: impl ToString) {
@@ -50,8 +53,12 @@ impl<W: Write> Writer<W> {
         self.put_length(with_deadlines);
     }
 
+    /// A packed record only goes into the buffer, so the caller may hold a lock.
+    /// A large one is written out piece by piece.
     #[inline]
     pub fn record(&mut self, database: u64, record: &Record) {
+        let packed = matches!(record.contents(), Contents::Packed(_));
+        self.limit_bytes = if packed { usize::MAX } else { BUFFER_BYTES };
         self.select(database);
         if let Some(deadline) = record.deadline() {
             self.put(&[opcode::DEADLINE_MS]);
@@ -77,7 +84,11 @@ impl<W: Write> Writer<W> {
         self.needed
     }
 
-    pub fn status(&self) -> io::Result<()> {
+    /// Writes the buffer out if it is full. Call this every few hundred records.
+    pub fn drain(&mut self) -> io::Result<()> {
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.spill(&[]);
+        }
         self.failure
             .as_ref()
             .map_or(Ok(()), |error| Err(io::Error::new(error.kind(), error.to_string())))
@@ -87,7 +98,7 @@ impl<W: Write> Writer<W> {
     /// not the one it began with, the caller must overwrite the magic string.
     pub fn finish(mut self, version: Version) -> io::Result<W> {
         self.spill(&[opcode::END]);
-        self.status()?;
+        self.drain()?;
         self.output.write_all(&checksum::prepend(&version.magic(), &self.digest).to_le_bytes())?;
         Ok(self.output)
     }
@@ -113,7 +124,7 @@ impl<W: Write> Writer<W> {
 impl<W: Write> Put for Writer<W> {
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
-        if self.buffer.len() + bytes.len() <= BUFFER_BYTES {
+        if self.buffer.len() + bytes.len() <= self.limit_bytes {
             self.buffer.extend_from_slice(bytes);
         } else {
             self.spill(bytes);

@@ -1,5 +1,6 @@
 //! Commands on keys of any type: finding and deleting here; moving and deadlines beside.
 
+mod dump;
 mod expire;
 mod relocate;
 
@@ -15,6 +16,8 @@ pub const COMMANDS: &[Command] = &[
     KEYS,
     SCAN,
     RANDOMKEY,
+    dump::DUMP,
+    dump::RESTORE,
     relocate::RENAME,
     relocate::RENAMENX,
     relocate::MOVE,

@@ -1,0 +1,105 @@
+//! A directory of the operating system.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, IoSlice};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::{Errno, pwritev, retry_on_intr};
+
+use super::{Access, Disk, DiskFile};
+
+pub struct RealDisk(pub PathBuf);
+
+impl Disk for RealDisk {
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.join(name)
+    }
+
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.0)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    fn open(&self, name: &str, access: Access) -> io::Result<Box<dyn DiskFile>> {
+        let create = access == Access::Create;
+        let mut options = File::options();
+        options.read(true).write(access != Access::Read).create(create).truncate(create);
+        Ok(Box::new(options.mode(0o660).open(self.path(name))?))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.path(from), self.path(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.path(name))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        match File::open(&self.0)?.sync_all() {
+            // Some network and container file systems cannot sync a directory.
+            Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+impl DiskFile for File {
+    fn size_bytes(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn modified(&self) -> io::Result<SystemTime> {
+        self.metadata()?.modified()
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
+        FileExt::read_at(self, buffer, offset)
+    }
+
+    fn write_at(&self, offset: u64, head: &[u8], body: &[u8]) -> io::Result<()> {
+        let parts = [IoSlice::new(head), IoSlice::new(body)];
+        let done = retry_on_intr(|| pwritev(self, &parts, offset))?;
+        let (head_done, body_done) = (done.min(head.len()), done.saturating_sub(head.len()));
+        self.write_all_at(&head[head_done..], offset + head_done as u64)?;
+        self.write_all_at(&body[body_done..], offset + (head.len() + body_done) as u64)
+    }
+
+    fn reserve(&self, size_bytes: u64) -> io::Result<()> {
+        let start = self.size_bytes()?;
+        if size_bytes <= start {
+            return Ok(());
+        }
+        let flags = FallocateFlags::empty();
+        match retry_on_intr(|| fallocate(self, flags, start, size_bytes - start)) {
+            Err(Errno::OPNOTSUPP | Errno::NOSYS) => {
+                let zeros = vec![0; 256 << 10];
+                (start..size_bytes).step_by(zeros.len()).try_for_each(|offset| {
+                    let len = (size_bytes - offset).min(zeros.len() as u64);
+                    self.write_all_at(&zeros[..len as usize], offset)
+                })
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    fn truncate(&self, size_bytes: u64) -> io::Result<()> {
+        self.set_len(size_bytes)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+
+    fn try_lock(&self) -> io::Result<bool> {
+        match File::try_lock(self) {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Joins the store to a running engine.
+//!
+//! Workers append to the log themselves. One thread syncs it; another loads the
+//! data and then makes every other change to the files, so those never overlap.
+
+mod commands;
+mod info;
+mod journal;
+mod load;
+mod saver;
+mod schedule;
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use journal::Journal;
+use mooli_config::{Config, ShutdownOptions};
+use mooli_engine::info::Section;
+use mooli_engine::settings::Rejected;
+use mooli_engine::state::Conditions;
+use mooli_engine::{Engine, Group};
+use parking_lot::{Condvar, Mutex};
+use schedule::Schedule;
+
+use crate::disk::{Directory, RealDisk};
+use crate::error::{Error, Result};
+use crate::store::{Location, Store};
+
+/// Clients of a small data set wait this long to connect, rather than get LOADING.
+const QUIET_START: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+struct Persistence {
+    /// Empty until the data has been loaded.
+    store: OnceLock<Mutex<Store>>,
+    journal: Arc<Journal>,
+    schedule: Mutex<Schedule>,
+    work_waits: Condvar,
+    progress: load::Progress,
+}
+
+impl Persistence {
+    fn of(engine: &Engine) -> &Self {
+        engine.extension().expect("persistence was installed")
+    }
+}
+
+/// Adds the commands and INFO fields. [`start`] must follow before clients are served.
+pub fn install(engine: &mut Engine) {
+    engine.attach(Persistence::default());
+    engine.register(Group::Server, commands::SAVING);
+    engine.register(Group::Connection, commands::WAITING);
+    engine.info.add(Section::Persistence, info::report);
+    engine.settings.listen(follow_settings);
+}
+
+fn location(config: &Config) -> Location {
+    Location {
+        append_folder: config.appenddirname.clone(),
+        append_name: config.appendfilename.clone(),
+        append_only: config.appendonly_is_explicit.then_some(config.appendonly),
+        load_truncated: config.aof_load_truncated,
+        ..Location::new(Directory(Arc::new(RealDisk(config.dir.clone()))), &config.dbfilename)
+    }
+}
+
+fn follow_settings(engine: &Engine, old: &Config, new: &Config) -> Result<(), Rejected> {
+    let persistence = Persistence::of(engine);
+    persistence.journal.follow(engine, new);
+    let mut schedule = persistence.schedule.lock();
+    if (&old.dir, &old.dbfilename) != (&new.dir, &new.dbfilename) {
+        schedule.move_to(location(new));
+    }
+    schedule.set_logging(new.appendonly);
+    persistence.work_waits.notify_one();
+    Ok(())
+}
+
+/// The data on its way from the disk. Until it has arrived, commands get LOADING.
+pub struct Loading(Option<Receiver<Result<()>>>);
+
+impl Loading {
+    pub fn wait(self) -> Result<()> {
+        self.0.map_or(Ok(()), |outcome| outcome.recv().expect("the loader reports"))
+    }
+}
+
+/// Locks the files and starts loading them. A small data set is loaded before this returns.
+pub fn start(engine: &Arc<Engine>) -> Result<Loading> {
+    let (persistence, config) = (Persistence::of(engine), engine.settings.get());
+    let location = location(&config);
+    let lock = location.lock(config.appendonly || !config.save.is_empty())?;
+    engine.state.set(Conditions::LOADING, true);
+    *persistence.schedule.lock() = Schedule::new(config.appendonly, engine.clock.now());
+
+    let spawn = |name: &str, work: Box<dyn FnOnce(&Engine) + Send>| {
+        let engine = engine.clone();
+        let spawned = thread::Builder::new().name(name.into()).spawn(move || work(&engine));
+        spawned.map_err(|source| Error::Io { path: config.dir.clone(), source })
+    };
+    let syncer = spawn("log-sync", Box::new(|engine| Persistence::of(engine).journal.run(engine)))?;
+    persistence.journal.connect(engine, syncer.thread().clone());
+    persistence.journal.follow(engine, &config);
+
+    let (report, outcome) = mpsc::channel();
+    let logging = config.appendonly;
+    let load_and_save = move |engine: &Engine| {
+        let outcome = load::load(engine, location, lock, logging);
+        let loaded = outcome.is_ok();
+        // Nobody listens if the server is already stopping.
+        let _ = report.send(outcome);
+        if loaded {
+            saver::run(engine);
+        }
+    };
+    spawn("save", Box::new(load_and_save))?;
+    match outcome.recv_timeout(QUIET_START) {
+        Err(RecvTimeoutError::Timeout) => Ok(Loading(Some(outcome))),
+        loaded => loaded.expect("the loader reports").map(|()| Loading(None)),
+    }
+}
+
+/// Saves as `options` and the settings ask, and closes the log. Writes must be
+/// waiting already. After `Ok` the process must exit; after an error it can go on.
+pub fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<()> {
+    saver::shut_down(engine, options).map_err(survive)
+}
+
+/// Passes an error through, unless the server cannot go on after it.
+fn survive(error: Error) -> Error {
+    if let Error::Fatal(_) = error {
+        tracing::error!("{error}");
+        std::process::exit(1);
+    }
+    error
+}

@@ -1,0 +1,185 @@
+//! Fills the engine from the files at start-up.
+//!
+//! Keys that have expired are loaded too. The log may go on to change them, and
+//! deleting them afterwards puts that deletion in the log, where it is needed.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use mooli_collections::Record;
+use mooli_collections::stream::NodeLimits;
+use mooli_engine::snapshot::Dataset;
+use mooli_engine::state::Conditions;
+use mooli_engine::{Engine, Executor, Origin, Session, Stop};
+use mooli_rdb::Fault;
+use mooli_resp::{Protocol, Reply, encode_command, parse_integer};
+use parking_lot::{Mutex, RwLock};
+
+use super::{Persistence, saver};
+use crate::disk::File;
+use crate::error::Result;
+use crate::replay::{Failure, Run};
+use crate::snapshot::Target;
+use crate::store::{Location, Logging, Store, recover};
+
+/// Progress is logged each time this much more has been read.
+const REPORT_EVERY_BYTES: u64 = 512 << 20;
+
+#[derive(Default)]
+pub(super) struct Progress {
+    pub started_ms: AtomicU64,
+    pub total_bytes: AtomicU64,
+    pub loaded_bytes: AtomicU64,
+    pub keys: AtomicU64,
+}
+
+pub(super) fn load(
+    engine: &Engine,
+    location: Location,
+    lock: Option<File>,
+    logging: bool,
+) -> Result<()> {
+    let (persistence, started) = (Persistence::of(engine), Instant::now());
+    let progress = &persistence.progress;
+    progress.started_ms.store(engine.clock.now_ms(), Relaxed);
+    let target = Loader { engine, progress, dataset: RwLock::new(Dataset::new(engine)) };
+    let mut replayer = Replayer::new(engine);
+    let mut apply = |run: &Run| replayer.run(run.bytes);
+    let announce = |bytes| progress.total_bytes.store(bytes, Relaxed);
+    let recovered = recover(&location, &target, &mut apply, announce)?;
+    engine.stats.reset();
+
+    if recovered.torn_bytes > 0 {
+        let bytes = recovered.torn_bytes;
+        tracing::warn!("Left out an unfinished write of {bytes} bytes at the end of the log");
+    }
+    if progress.total_bytes.load(Relaxed) > 0 {
+        let (keys, seconds) = (progress.keys.load(Relaxed), started.elapsed().as_secs_f64());
+        let bytes = recovered.replayed_bytes;
+        tracing::info!(
+            "DB loaded from disk: {seconds:.3} seconds, {keys} keys from the snapshot, {bytes} bytes from the log"
+        );
+    }
+    persistence.schedule.lock().saved_flushes = engine.state.flushes();
+
+    let mut store =
+        Store::new(location, lock, persistence.journal.log.clone(), recovered, logging)?;
+    if logging {
+        saver::attach(engine, &store)?;
+    }
+    if let Logging::Starting(_) = store.logging() {
+        saver::save(engine, &mut store, || {})?;
+    }
+    saver::publish(engine, &store);
+    persistence.store.get_or_init(|| Mutex::new(store));
+    engine.state.set(Conditions::LOADING, false);
+    Ok(())
+}
+
+struct Loader<'e> {
+    engine: &'e Engine,
+    progress: &'e Progress,
+    dataset: RwLock<Dataset>,
+}
+
+impl Target for Loader<'_> {
+    fn limits(&self) -> NodeLimits {
+        let config = self.engine.settings.get();
+        NodeLimits {
+            entries: config.stream_node_max_entries as u64,
+            bytes: config.stream_node_max_bytes as u64,
+        }
+    }
+
+    fn insert(&self, database: u64, records: &mut Vec<Record>) -> Result<(), (Record, Fault)> {
+        if database >= self.engine.databases as u64 {
+            let what =
+                format!("database {database} while `databases` is {}", self.engine.databases);
+            return records.pop().map_or(Ok(()), |record| Err((record, Fault::Unsupported(what))));
+        }
+        self.progress.keys.fetch_add(records.len() as u64, Relaxed);
+        let inserted = self.dataset.read().extend(database as usize, records.drain(..));
+        inserted.map_err(|record| (record, Fault::Invalid("the key is repeated")))
+    }
+
+    fn complete(&self, functions: &[Vec<u8>]) -> Result<(), String> {
+        let take = || std::mem::replace(&mut *self.dataset.write(), Dataset::new(self.engine));
+        let adopted = saver::at_cut(self.engine, |cut| {
+            cut.adopt(take());
+            Some(())
+        });
+        adopted.map_err(|error| error.to_string())?;
+
+        let (mut commands, changes) = (Vec::new(), || self.engine.stats.changes());
+        functions
+            .iter()
+            .for_each(|source| encode_command(&mut commands, &[b"FUNCTION", b"LOAD", source]));
+        let loaded = Replayer::new(self.engine).run(&commands);
+        Persistence::of(self.engine).schedule.lock().saved_changes = changes();
+        loaded.map_err(|failure| format!("a function library: {}", failure.problem))
+    }
+
+    fn advance(&self, bytes: u64) {
+        let before = self.progress.loaded_bytes.fetch_add(bytes, Relaxed);
+        if (before + bytes) / REPORT_EVERY_BYTES > before / REPORT_EVERY_BYTES {
+            let total = self.progress.total_bytes.load(Relaxed);
+            tracing::info!("Loading: {} of {} MiB", (before + bytes) >> 20, total >> 20);
+        }
+    }
+}
+
+struct Replayer<'e> {
+    executor: Executor<'e>,
+    session: Session,
+    reply: Reply,
+}
+
+impl<'e> Replayer<'e> {
+    fn new(engine: &'e Engine) -> Self {
+        let session = Session::internal(engine, Origin::Replay);
+        Self { executor: Executor::new(engine), session, reply: Reply::new(Protocol::Resp2) }
+    }
+
+    /// Runs whole commands. An error means that the data would differ from what was logged.
+    fn run(&mut self, mut commands: &[u8]) -> Result<(), Failure> {
+        self.reply.bytes.clear();
+        while !commands.is_empty() {
+            let progress = self.executor.run(&mut self.session, commands, &mut self.reply, &mut ());
+            commands = &commands[progress.consumed..];
+            if !matches!(progress.stop, Stop::Yield | Stop::Stalled) {
+                break;
+            }
+        }
+        let (mut replies, mut index) = (&self.reply.bytes[..], 0);
+        while !replies.is_empty() {
+            let line = skip_reply(&mut replies);
+            if let Some(problem) = line.strip_prefix(b"-") {
+                return Err(Failure { index, problem: problem.escape_ascii().to_string() });
+            }
+            index += 1;
+        }
+        let problem = || "the command does not belong in a log".into();
+        if commands.is_empty() { Ok(()) } else { Err(Failure { index, problem: problem() }) }
+    }
+}
+
+/// Steps over one RESP2 reply, and returns its first line.
+fn skip_reply<'a>(replies: &mut &'a [u8]) -> &'a [u8] {
+    let (mut first, mut remaining) = (None, 1);
+    while remaining > 0
+        && let Some(end) = replies.iter().position(|&byte| byte == b'\r')
+    {
+        let line = &replies[..end];
+        let count = || line.get(1..).and_then(parse_integer).and_then(|n| usize::try_from(n).ok());
+        let mut len = end + 2;
+        match line.first() {
+            Some(b'$') => len += count().map_or(0, |bytes| bytes + 2),
+            Some(b'*') => remaining += count().unwrap_or(0),
+            _ => {}
+        }
+        *replies = replies.get(len..).unwrap_or_default();
+        first.get_or_insert(line);
+        remaining -= 1;
+    }
+    first.unwrap_or_else(|| std::mem::take(replies))
+}
