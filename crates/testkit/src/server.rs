@@ -33,11 +33,20 @@ impl Program {
 
     /// A peer's tool, such as `peer("redis", "cli")`, under `$MOOLI_PEERS` or `target/peers`.
     pub fn peer(peer: &str, tool: &str) -> Self {
+        Self::installed(&format!("{peer}/bin/{peer}-{tool}"))
+    }
+
+    /// Redis 6.2, 7.0, 7.2 or 7.4, for the files that they leave.
+    pub fn older_redis(version: &str) -> Self {
+        Self::installed(&format!("redis-{version}/bin/redis-server"))
+    }
+
+    fn installed(path: &str) -> Self {
         let root = env::var_os("MOOLI_PEERS").map_or_else(
             || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/peers"),
             PathBuf::from,
         );
-        let path = root.join(format!("{peer}/bin/{peer}-{tool}"));
+        let path = root.join(path);
         let found = path.canonicalize();
         Self(found.unwrap_or_else(|_| panic!("{path:?} is missing: run scripts/install-peers")))
     }
