@@ -14,6 +14,7 @@ use crate::housekeeping::Chores;
 use crate::info::Sections;
 use crate::keyspace::{Placement, Stripe};
 use crate::locking::Stripes;
+use crate::memory::{self, Memory};
 use crate::pubsub::Broker;
 use crate::settings::Settings;
 use crate::snapshot::Capture;
@@ -33,6 +34,7 @@ pub struct Engine {
     pub clients: Clients,
     pub pubsub: Broker,
     pub stats: Stats,
+    pub memory: Memory,
     pub info: Sections,
     pub placement: Placement,
     pub databases: usize,
@@ -60,6 +62,7 @@ impl Engine {
             clients: Clients::default(),
             pubsub: Broker::default(),
             stats: Stats::default(),
+            memory: Memory::default(),
             info: Sections::default(),
             placement: Placement::default(),
             databases,
@@ -71,6 +74,7 @@ impl Engine {
             extensions: Vec::new(),
         };
         commands::install(&mut engine);
+        memory::install(&mut engine);
         engine
     }
 

@@ -1,13 +1,15 @@
 //! Work that no client asks for: sweeping expired keys, and freeing what is too big to free
 //! on the request path. One background thread calls [`Housekeeper::tick`].
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
 use crate::keyspace::{Expiry, Locks};
 use crate::locking::STRIPES;
-use crate::{Engine, Keyspace};
+use crate::stats::Counters;
+use crate::{Engine, Keyspace, memory};
 
 /// The wait between ticks when there is nothing to catch up on.
 const IDLE: Duration = Duration::from_millis(50);
@@ -23,19 +25,30 @@ const EXPIRIES_PER_TICK: usize = 4000;
 /// Jobs that other threads have left.
 #[derive(Default)]
 pub(crate) struct Chores {
-    garbage: Mutex<Vec<Box<dyn Send>>>,
+    /// Each with the number of keys' values that it holds.
+    garbage: Mutex<Vec<(Box<dyn Send>, usize)>>,
+    pending_objects: AtomicUsize,
     /// Keys with finished watchers or waiters, whose stripes were busy.
     unpruned: Mutex<Vec<(u8, Box<[u8]>)>>,
 }
 
 impl Chores {
-    pub fn free_later(&self, garbage: Box<dyn Send>) {
-        self.garbage.lock().push(garbage);
+    pub fn free_later(&self, garbage: Box<dyn Send>, objects: usize) {
+        self.pending_objects.fetch_add(objects, Ordering::Relaxed);
+        self.garbage.lock().push((garbage, objects));
     }
 
-    pub fn free_now(&self) {
+    pub fn pending_objects(&self) -> usize {
+        self.pending_objects.load(Ordering::Relaxed)
+    }
+
+    fn free_now(&self, counters: &Counters) {
         let garbage = std::mem::take(&mut *self.garbage.lock());
-        drop(garbage);
+        for (garbage, objects) in garbage {
+            drop(garbage);
+            counters.lazyfreed_objects.add(objects as u64);
+            self.pending_objects.fetch_sub(objects, Ordering::Relaxed);
+        }
     }
 }
 
@@ -65,11 +78,12 @@ impl<'e> Housekeeper<'e> {
         let behind = self.sweep();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
         unpruned.into_iter().for_each(|(stripe, key)| engine.prune(stripe, &key));
-        engine.chores.free_now();
+        engine.chores.free_now(&self.keyspace.counters);
+        let wait = memory::tend(&mut self.keyspace);
         if engine.effects.safe() < engine.effects.head() {
             engine.effects.pump();
         }
-        if behind { Duration::from_micros(500) } else { IDLE }
+        if behind { Duration::from_micros(500) } else { IDLE.min(wait) }
     }
 
     /// Sweeps a segment of each stripe in turn, and says whether much more is due.

@@ -22,6 +22,7 @@ mod housekeeping;
 pub mod info;
 pub mod keyspace;
 pub mod locking;
+pub mod memory;
 pub mod pubsub;
 pub mod settings;
 pub mod snapshot;

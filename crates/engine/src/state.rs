@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const STOPPING = 1 << 3;
         /// A snapshot is being taken.
         const SNAPSHOT = 1 << 4;
+        /// Memory has a limit, so a command may have to make room first.
+        const MAXMEMORY = 1 << 5;
     }
 }
 

@@ -34,6 +34,8 @@ struct List {
 
 struct Cache {
     unpublished_bytes: Cell<isize>,
+    /// All that has been allocated with the cache off.
+    direct_bytes: Cell<usize>,
     mode: Cell<Mode>,
     /// Indexed by any `u8`, which spares the fast path a bounds check.
     lists: [List; 256],
@@ -83,13 +85,16 @@ pub fn flush_thread_cache() {
 
 /// Runs `work` with this thread's cache off: each allocation goes to the fullest page, and each
 /// freed block straight back to its own. A compactor would otherwise be handed the very blocks that
-/// it has just vacated.
-pub fn without_thread_cache<R>(work: impl FnOnce() -> R) -> R {
+/// it has just vacated. Returns how many bytes `work` allocated from size classes.
+pub fn without_thread_cache(work: impl FnOnce()) -> usize {
     let _restore = CACHE.with(|cache| {
         cache.flush();
         Restore(cache.mode.replace(Mode::Direct))
     });
-    work()
+    let direct_bytes = || CACHE.with(|cache| cache.direct_bytes.get());
+    let before = direct_bytes();
+    work();
+    direct_bytes() - before
 }
 
 /// Flushes the cache and sets its mode when dropped.
@@ -108,6 +113,7 @@ impl Cache {
     const fn new() -> Self {
         Self {
             unpublished_bytes: Cell::new(0),
+            direct_bytes: Cell::new(0),
             mode: Cell::new(Mode::Unregistered),
             lists: [const { List { first: Cell::new(ptr::null_mut()), room: Cell::new(0) } }; 256],
         }
@@ -146,6 +152,8 @@ impl Cache {
             // SAFETY: the blocks taken are free and linked.
             list.first.set(unsafe { next_block(block) });
             list.room.set(2 * class.batch() - (taken - 1));
+        } else {
+            self.direct_bytes.set(self.direct_bytes.get() + class.block_bytes());
         }
         self.tally(class.block_bytes().cast_signed());
         self.publish();

@@ -13,10 +13,17 @@ use crate::{os, usage};
 const MIN_TRIM_BYTES: usize = 1 << 20;
 
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// The highest that `LIVE_BYTES` has been since the last trim.
+static HIGH_BYTES: AtomicUsize = AtomicUsize::new(0);
 static FREED_SINCE_TRIM_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 pub fn live_bytes() -> usize {
     LIVE_BYTES.load(Relaxed)
+}
+
+/// What the C library may be holding on to, at the least.
+pub fn shrinkage_bytes() -> usize {
+    HIGH_BYTES.load(Relaxed).saturating_sub(live_bytes())
 }
 
 /// # Safety
@@ -66,13 +73,14 @@ fn count_allocation(block: *mut u8, bytes: usize) -> *mut u8 {
 }
 
 fn count_free(bytes: usize) {
-    LIVE_BYTES.fetch_sub(bytes, Relaxed);
+    HIGH_BYTES.fetch_max(LIVE_BYTES.fetch_sub(bytes, Relaxed), Relaxed);
     FREED_SINCE_TRIM_BYTES.fetch_add(bytes, Relaxed);
     usage::publish(-bytes.cast_signed());
 }
 
 pub fn trim() {
     if FREED_SINCE_TRIM_BYTES.swap(0, Relaxed) > 0 {
+        HIGH_BYTES.store(0, Relaxed);
         os::trim_malloc();
     }
 }

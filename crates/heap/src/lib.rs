@@ -32,6 +32,7 @@ use std::ptr;
 
 pub use cache::{flush_thread_cache, without_thread_cache};
 use class::Class;
+pub use os::{process_resident_bytes, system_bytes};
 pub use usage::{peak_bytes, reset_peak};
 
 /// The allocator. Its state is global, so all values of this type share one heap.
@@ -110,6 +111,11 @@ pub fn active_bytes() -> usize {
 /// [`active_bytes`], plus the empty pages that have not gone back to the system yet.
 pub fn resident_bytes() -> usize {
     active_bytes() + pool::dirty_bytes()
+}
+
+/// About how much [`release_free_pages`] would give back.
+pub fn releasable_bytes() -> usize {
+    pool::dirty_bytes() + large::shrinkage_bytes()
 }
 
 /// Bytes of pages that a perfect compaction would empty.

@@ -2,6 +2,23 @@
 
 use std::ptr;
 
+/// The whole process's resident memory, where the kernel tells it.
+pub fn process_resident_bytes() -> Option<usize> {
+    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
+    let pages: usize = sizes.split(' ').nth(1)?.parse().ok()?;
+    Some(pages * system_constant(libc::_SC_PAGESIZE)?)
+}
+
+/// The machine's physical memory.
+pub fn system_bytes() -> Option<usize> {
+    Some(system_constant(libc::_SC_PHYS_PAGES)? * system_constant(libc::_SC_PAGESIZE)?)
+}
+
+fn system_constant(name: libc::c_int) -> Option<usize> {
+    // SAFETY: `sysconf` only reads, and answers -1 to a name that it does not know.
+    unsafe { libc::sysconf(name) }.try_into().ok()
+}
+
 /// Maps zeroed memory. The kernel picks addresses below 2^48 unless asked for higher ones.
 pub fn map(bytes: usize) -> Option<*mut u8> {
     let protection = libc::PROT_READ | libc::PROT_WRITE;

@@ -108,7 +108,7 @@ fn churn(seed: u64, shared: &Mutex<Vec<Block>>) {
         let mut block = blocks.swap_remove(rng.usize(..blocks.len()));
         match rng.u16(..1000) {
             0 => heap::release_free_pages(),
-            1..10 => heap::without_thread_cache(|| block.resize(any_size(&mut rng))),
+            1..10 => _ = heap::without_thread_cache(|| block.resize(any_size(&mut rng))),
             10..200 => {
                 block.resize(any_size(&mut rng));
                 blocks.push(block);

@@ -151,7 +151,7 @@ settings! {
         /// Compacts fragmented memory in the background.
         activedefrag: bool = true, YesNo;
         /// The least wasted memory that is worth compacting.
-        active_defrag_ignore_bytes: usize = 100 << 20, Size(1..=LONG_MAX);
+        active_defrag_ignore_bytes: usize = 8 << 20, Size(1..=LONG_MAX);
         /// The least waste that is worth compacting, as a percentage of the memory in use.
         active_defrag_threshold_lower: usize = 10, Integer(0..=1000);
     }

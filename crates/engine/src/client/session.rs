@@ -60,6 +60,8 @@ pub struct Session {
     pub relay: Option<SyncSender<Vec<Vec<u8>>>>,
     /// The script debugger's state, which the engine does not look into.
     pub debugging: Option<Box<dyn Any + Send>>,
+    /// CLIENT NO-TOUCH: commands do not count as uses of their keys.
+    pub no_touch: bool,
     pub(crate) killed: bool,
     pub(crate) identity: Identity,
     pub(crate) parser: Parser,
@@ -96,6 +98,7 @@ impl Session {
             closing: false,
             relay: None,
             debugging: None,
+            no_touch: false,
             killed: false,
             identity: Identity::default(),
             parser: Parser::default(),
@@ -120,6 +123,7 @@ impl Session {
     /// Returns to the state of a new connection.
     pub(crate) fn reset(&mut self, engine: &Engine) {
         (self.db, self.queue) = (0, None);
+        self.no_touch = false;
         if let Some(watches) = self.watches.take() {
             watches.end(engine, None);
         }

@@ -10,6 +10,8 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod memory;
+mod object;
 mod scan;
 mod set;
 mod sort;
@@ -25,6 +27,8 @@ pub(crate) fn install(engine: &mut Engine) {
         (Group::String, string::COMMANDS),
         (Group::Generic, keys::COMMANDS),
         (Group::Generic, sort::COMMANDS),
+        (Group::Generic, object::COMMANDS),
+        (Group::Server, memory::COMMANDS),
         (Group::Hash, hash::COMMANDS),
         (Group::List, list::COMMANDS),
         (Group::Set, set::COMMANDS),

@@ -3,11 +3,13 @@
 use super::Executor;
 use crate::acl::Request;
 use crate::command::Registered;
+use crate::memory::Room;
 use crate::state::Conditions;
 use crate::{Error, Flags, Nesting, Origin, Result, Session};
 
 pub(super) enum Admission {
     Run,
+    RunAfterEviction,
     /// Leave the command in the input, and ask again shortly.
     Wait,
 }
@@ -49,6 +51,15 @@ impl Executor<'_> {
         if session.in_transaction() && command.flags.contains(Flags::NO_MULTI) {
             return Err(Error::NotInTransaction);
         }
+        let needy = flags.intersects(Flags::DENYOOM | Flags::MAY_REPLICATE);
+        let room = self.keyspace.make_room(needy);
+        match room {
+            Some(Room::Coming) if needy => return Ok(Admission::Wait),
+            Some(Room::Exhausted) if flags.contains(Flags::DENYOOM) => {
+                return Err(Error::OutOfMemory);
+            }
+            _ => {}
+        }
         if writes {
             engine.state.check(Conditions::WRITES_REFUSED)?;
         }
@@ -61,6 +72,6 @@ impl Executor<'_> {
         if may_write && conditions.contains(Conditions::STOPPING) {
             return Ok(Admission::Wait);
         }
-        Ok(Admission::Run)
+        Ok(if room.is_some() { Admission::RunAfterEviction } else { Admission::Run })
     }
 }

@@ -188,10 +188,16 @@ impl<'e> Executor<'e> {
             }
         };
         self.keyspace.db = session.db;
+        self.keyspace.no_touch = session.no_touch;
         loop {
             let flags = session.effective_flags(command);
             match self.admit(session, command, flags, call.words) {
                 Ok(Admission::Run) => {}
+                Ok(Admission::RunAfterEviction) => {
+                    // Invalidations go ahead of the reply, and the time is not the command's.
+                    session.collect_mail(engine, reply);
+                    self.ticks = engine.clock.ticks();
+                }
                 Ok(Admission::Wait) => return Err(Stalled),
                 Err(error) => {
                     self.refuse(session, Some(command), error, reply);

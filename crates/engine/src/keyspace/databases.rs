@@ -129,7 +129,7 @@ impl Keyspace<'_> {
             tables.extend(self.engine.capture.keep_if_needed(share, stripe.mark));
         });
         if lazily {
-            self.engine.chores.free_later(Box::new(tables));
+            self.engine.chores.free_later(Box::new(tables), keys);
         } else {
             self.litter.push(Box::new(tables));
         }

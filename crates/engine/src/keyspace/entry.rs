@@ -25,6 +25,9 @@ impl<'a, 'e> Entry<'a, 'e> {
     #[inline(always)]
     pub(super) fn new(keyspace: &'a mut Keyspace<'e>, key: Key<'a>) -> Self {
         let slot = keyspace.locate_for_writing(key);
+        if let Some(slot) = slot {
+            keyspace.touch(key, slot);
+        }
         Self { keyspace, key, kind: Kind::String, slot, created: false, edited: false }
     }
 
@@ -74,6 +77,7 @@ impl<'a, 'e> Entry<'a, 'e> {
 
     #[inline]
     fn insert(&mut self, mut record: Record) -> Slot {
+        self.keyspace.engine.memory.stamps.start(&mut record);
         let stripe = self.keyspace.held.get_mut(self.key.stripe());
         record.set_mark(stripe.mark);
         self.created = true;

@@ -21,6 +21,7 @@ impl Event {
     pub const EXPIRE: Self = Self::generic("expire");
     pub const PERSIST: Self = Self::generic("persist");
     pub const EXPIRED: Self = Self { class: EventClasses::EXPIRED, name: "expired" };
+    pub const EVICTED: Self = Self { class: EventClasses::EVICTED, name: "evicted" };
     pub const KEY_MISS: Self = Self { class: EventClasses::KEY_MISS, name: "keymiss" };
     pub const NEW: Self = Self { class: EventClasses::NEW, name: "new" };
 

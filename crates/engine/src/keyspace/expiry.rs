@@ -92,11 +92,17 @@ impl Keyspace<'_> {
 
     /// Deletes a key on the server's own initiative.
     pub(crate) fn expel(&mut self, key: Key, slot: Slot, event: Event) {
-        let record = self.unlink(key, slot);
+        let record = self.banish(key, slot, event);
         self.discard(record);
+    }
+
+    /// Like [`expel`](Self::expel), leaving the caller to free the record.
+    pub(crate) fn banish(&mut self, key: Key, slot: Slot, event: Event) -> Record {
+        let record = self.unlink(key, slot);
         self.log_aside(&[b"DEL", key.bytes]);
         self.signal(key);
         self.announce(event, key);
+        record
     }
 
     #[inline]
@@ -108,7 +114,7 @@ impl Keyspace<'_> {
     #[inline]
     pub(super) fn discard(&mut self, record: Record) {
         if matches!(record.contents(), Contents::Large(value) if value.elements() > FREED_AT_ONCE) {
-            self.engine.chores.free_later(Box::new(record));
+            self.engine.chores.free_later(Box::new(record), 1);
         }
     }
 

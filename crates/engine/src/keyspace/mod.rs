@@ -56,6 +56,9 @@ pub struct Keyspace<'e> {
     pub(crate) logged: bool,
     /// The position that this thread's replies so far must wait for.
     pub(crate) needs: Position,
+    /// The running command's lookups do not count as uses.
+    pub(crate) no_touch: bool,
+    pub(crate) out_of_memory: bool,
     pending: Pending,
     lane: Arc<Lane>,
     /// Published when the transaction commits.
@@ -86,6 +89,8 @@ impl<'e> Keyspace<'e> {
             changed: false,
             logged: false,
             needs: 0,
+            no_touch: false,
+            out_of_memory: false,
             pending: Pending::default(),
             lane: engine.effects.new_lane(),
             messages: Vec::new(),
@@ -148,7 +153,17 @@ impl<'e> Keyspace<'e> {
     #[inline]
     pub fn read_any(&mut self, key: Key) -> Option<&Record> {
         let slot = self.look_up(key)?;
-        Some(&self.db_mut(key).table[slot])
+        Some(self.touch(key, slot))
+    }
+
+    /// Counts a use of the key, for eviction.
+    #[inline(always)]
+    fn touch(&mut self, key: Key, slot: Slot) -> &Record {
+        let record = &mut self.held.get_mut(key.stripe()).dbs[self.db].table[slot];
+        if !self.no_touch {
+            self.engine.memory.stamps.touch(record, &mut self.rng);
+        }
+        record
     }
 
     /// The record of `key`, which must be of this kind if it exists.

@@ -9,6 +9,7 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod memory;
 mod set;
 mod sort;
 mod stream;

@@ -92,11 +92,12 @@ fn restore(cx: &mut Context, mut args: Args) -> Result<()> {
         entries: config.stream_node_max_entries as u64,
         bytes: config.stream_node_max_bytes as u64,
     };
-    let record = payload.record(key.bytes, deadline, limits).map_err(|fault| match fault {
+    let mut record = payload.record(key.bytes, deadline, limits).map_err(|fault| match fault {
         Fault::Unsupported(_) => RestoreError::Unsupported(fault),
         _ => RestoreError::BadData,
     })?;
 
+    cx.engine.memory.stamps.restore(&mut record, options.idle_seconds, options.frequency);
     let expired = deadline.is_some_and(|deadline| cx.keyspace.is_past(deadline));
     let mut entry = cx.keyspace.entry_any(key);
     if expired {

@@ -66,7 +66,9 @@ const TOUCH: Command = Command { name: "touch", handler: touch, ..EXISTS }
     .summary("Marks keys as used, and counts how many exist.");
 
 fn touch(cx: &mut Context, args: Args) -> Result<()> {
+    let no_touch = std::mem::take(&mut cx.keyspace.no_touch);
     cx.reply.count(args.keys().filter(|&key| cx.keyspace.read_any(key).is_some()).count());
+    cx.keyspace.no_touch = no_touch;
     Ok(())
 }
 
