@@ -43,13 +43,14 @@ impl Large {
     }
 
     /// The memory that the value takes from the allocator, beyond `size_of::<Large>()`.
-    pub fn memory_bytes(&self) -> usize {
+    /// For a set or hash it is worked out from at most `samples` elements.
+    pub fn memory_bytes(&self, samples: usize) -> usize {
         match self {
             Self::String(bytes) => mooli_heap::allocation_size(bytes.capacity()),
             Self::List(list) => list.memory_bytes(),
-            Self::Set(set) => set.memory_bytes(),
+            Self::Set(set) => set.memory_bytes(samples),
             Self::ZSet(zset) => zset.memory_bytes(),
-            Self::Hash(hash) => hash.memory_bytes(),
+            Self::Hash(hash) => hash.memory_bytes(samples),
             Self::Stream(stream) => stream.memory_bytes(),
         }
     }

@@ -287,10 +287,15 @@ impl Record {
 
     /// The memory that the key and its value take from the allocator.
     pub fn memory_bytes(&self) -> usize {
+        self.sampled_bytes(usize::MAX)
+    }
+
+    /// Like [`memory_bytes`](Self::memory_bytes), reading at most `samples` members or fields.
+    pub fn sampled_bytes(&self, samples: usize) -> usize {
         self.0.memory_bytes()
             + match self.contents() {
                 Contents::Packed(_) => 0,
-                Contents::Large(value) => size_of::<Large>() + value.memory_bytes(),
+                Contents::Large(value) => size_of::<Large>() + value.memory_bytes(samples),
             }
     }
 

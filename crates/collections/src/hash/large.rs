@@ -89,9 +89,8 @@ impl LargeHash {
         self.table.len()
     }
 
-    pub(crate) fn memory_bytes(&self) -> usize {
-        let entries = self.table.iter().map(|entry| entry.0.memory_bytes());
-        self.table.memory_bytes() + entries.sum::<usize>()
+    pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
+        self.table.sampled_bytes(samples)
     }
 
     pub(crate) fn compact(&mut self, cursor: u64) -> u64 {

@@ -12,8 +12,8 @@ impl LargeSet {
         self.0.len()
     }
 
-    pub(crate) fn memory_bytes(&self) -> usize {
-        self.0.memory_bytes() + self.0.iter().map(Blob::memory_bytes).sum::<usize>()
+    pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
+        self.0.sampled_bytes(samples)
     }
 
     pub(crate) fn compact(&mut self, cursor: u64) -> u64 {

@@ -337,6 +337,13 @@ impl<T: Element> Table<T> {
         let index = self.segments.capacity() * size_of::<Segment<T>>();
         slots.chain([index]).map(mooli_heap::allocation_size).sum()
     }
+
+    /// The memory of the table with its elements, going by at most `samples` of them.
+    pub fn sampled_bytes(&self, samples: usize) -> usize {
+        let sum: usize = self.iter().take(samples).map(|item| item.blob().memory_bytes()).sum();
+        let elements = sum as u128 * self.len as u128 / samples.min(self.len).max(1) as u128;
+        self.memory_bytes() + elements as usize
+    }
 }
 
 impl<T> std::ops::Index<Slot> for Table<T> {

@@ -7,6 +7,7 @@ use mooli_resp::Reply;
 use crate::memory::{Usage, human, percent, ratio};
 use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Result};
 
+const DEFAULT_SAMPLES: usize = 256;
 /// Waste below this is not worth the doctor's mention.
 const NOTABLE_BYTES: usize = 16 << 20;
 
@@ -22,15 +23,19 @@ const USAGE: Command = Command::new("usage", usage)
     .flags(&[Flags::READONLY]);
 
 fn usage(cx: &mut Context, mut args: Args) -> Result<()> {
-    let key = args.key()?;
+    let (key, mut samples) = (args.key()?, DEFAULT_SAMPLES);
     while !args.is_empty() {
-        if !args.eat("SAMPLES") || args.integer()? < 0 {
+        if !args.eat("SAMPLES") {
             return Err(Error::Syntax);
         }
+        samples = match usize::try_from(args.integer()?).map_err(|_| Error::Syntax)? {
+            0 => usize::MAX,
+            count => count,
+        };
     }
     match cx.keyspace.contains(key).then(|| cx.keyspace.peek(key)).flatten() {
         // The record's slot in its table counts too.
-        Some(record) => cx.reply.count(record.memory_bytes() + size_of::<Record>()),
+        Some(record) => cx.reply.count(record.sampled_bytes(samples) + size_of::<Record>()),
         None => cx.reply.null(),
     }
     Ok(())
