@@ -1,1 +1,46 @@
-fn main() {}
+//! The `mooli` program.
+
+mod check;
+mod serve;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+#[global_allocator]
+static HEAP: mooli::Heap = mooli::Heap;
+
+const USAGE: &str = "\
+Usage: mooli [file.conf | -] [--directive value ...]
+       mooli check [--salvage] PATH
+       mooli --help | --version
+
+Starts a Redis-compatible server, by default on port 6379 of this machine only.
+The directives are those of redis.conf, and flags override the file.
+`check` verifies a snapshot, a log or a data directory, and reports what is in it.
+
+Examples:
+  mooli
+  mooli --port 7777 --dir /var/lib/mooli
+  mooli /etc/mooli/mooli.conf --maxmemory 1gb";
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let outcome = match args.first().and_then(|word| word.to_str()) {
+        Some("-h" | "--help") => print(USAGE),
+        Some("-v" | "--version") => print(concat!("mooli ", env!("CARGO_PKG_VERSION"))),
+        Some("check") => check::check(&args[1..]).and_then(|report| print(&report)),
+        _ => serve::serve(args),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("mooli: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn print(text: &str) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+}

@@ -1,6 +1,7 @@
 //! A connection as the engine sees it. Its [`Session`] belongs to the thread that serves it,
 //! and its [`Client`] is what other threads may reach.
 
+mod details;
 mod mailbox;
 mod session;
 mod ticket;
@@ -34,6 +35,7 @@ pub struct Client {
     pub endpoints: Endpoints,
     pub created_ms: u64,
     pub mailbox: Mailbox,
+    pub(crate) details: details::Details,
     pub login: Login,
     resp3: AtomicBool,
     /// What the client is waiting for, if anything.
@@ -66,6 +68,7 @@ impl Clients {
             endpoints,
             created_ms,
             mailbox: Mailbox::new(waker),
+            details: details::Details::default(),
             login: Login::default(),
             resp3: AtomicBool::new(false),
             ticket: Mutex::new(None),

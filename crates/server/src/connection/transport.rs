@@ -1,0 +1,129 @@
+//! The kinds of socket that a client may be on, behind one non-blocking interface.
+
+use std::io::{self, ErrorKind, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::time::Duration;
+
+use mio::event::Source;
+use mio::net::{TcpStream, UnixStream};
+use mooli_engine::client::Endpoints;
+use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
+use socket2::{SockRef, TcpKeepalive};
+
+pub enum Transport {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+}
+
+/// How a read went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Received {
+    /// The socket had no more. New bytes will raise a new event.
+    All,
+    /// The buffer is full, and there may be more.
+    Some,
+    /// The peer has closed its side.
+    End,
+}
+
+impl Transport {
+    fn socket(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Tcp(stream) => stream.as_fd(),
+            Self::Unix(stream) => stream.as_fd(),
+        }
+    }
+
+    pub fn source(&mut self) -> &mut dyn Source {
+        match self {
+            Self::Tcp(stream) => stream,
+            Self::Unix(stream) => stream,
+        }
+    }
+
+    pub fn endpoints(&self) -> io::Result<Endpoints> {
+        let (peer, local, is_local) = match self {
+            Self::Tcp(stream) => {
+                let peer = stream.peer_addr()?;
+                (
+                    peer.to_string(),
+                    stream.local_addr()?.to_string(),
+                    peer.ip().to_canonical().is_loopback(),
+                )
+            }
+            Self::Unix(stream) => {
+                let name = format!(
+                    "{}:0",
+                    stream.local_addr()?.as_pathname().unwrap_or("".as_ref()).display()
+                );
+                (name.clone(), name, true)
+            }
+        };
+        let (descriptor, is_unix) = (self.socket().as_raw_fd(), matches!(self, Self::Unix(_)));
+        Ok(Endpoints { peer: peer.into(), local: local.into(), descriptor, is_local, is_unix })
+    }
+
+    /// Probes a silent peer after `idle`, and gives up after twice that. Zero turns it off.
+    pub fn keep_alive(&self, idle: Duration) -> io::Result<()> {
+        /// The longest that Linux accepts.
+        const MAX_IDLE: Duration = Duration::from_secs(32_767);
+        if idle.is_zero() || matches!(self, Self::Unix(_)) {
+            return Ok(());
+        }
+        let idle = idle.min(MAX_IDLE);
+        let probes = TcpKeepalive::new()
+            .with_time(idle)
+            .with_interval((idle / 3).max(Duration::from_secs(1)));
+        SockRef::from(&self.socket()).set_tcp_keepalive(&probes.with_retries(3))
+    }
+
+    /// Reads once into the spare capacity of `buffer`, which has some.
+    ///
+    /// On a stream socket a short read proves that nothing is left (see epoll(7)), which
+    /// saves the second call that would only say `WouldBlock`.
+    #[inline]
+    pub fn receive(&mut self, buffer: &mut Vec<u8>) -> io::Result<Received> {
+        match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
+            Ok((0, _)) => Ok(Received::End),
+            Ok(_) if buffer.len() == buffer.capacity() => Ok(Received::Some),
+            Ok(_) | Err(Errno::AGAIN) => Ok(Received::All),
+            Err(Errno::INTR) => Ok(Received::Some),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    /// Writes as much as the socket takes, and returns how much that was.
+    #[inline]
+    pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut sent = 0;
+        while sent < bytes.len() {
+            let outcome = match self {
+                Self::Tcp(stream) => stream.write(&bytes[sent..]),
+                Self::Unix(stream) => stream.write(&bytes[sent..]),
+            };
+            match outcome {
+                Ok(count) => sent += count,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(sent)
+    }
+
+    /// Ends the stream cleanly. Closing with input unread would instead reset it, and the
+    /// peer could lose the last reply.
+    pub fn finish(&mut self) {
+        let _ = SockRef::from(&self.socket()).shutdown(Shutdown::Write);
+        let mut unread = Vec::with_capacity(16 << 10);
+        for _ in 0..64 {
+            unread.clear();
+            if !matches!(self.receive(&mut unread), Ok(Received::Some)) {
+                break;
+            }
+        }
+    }
+}

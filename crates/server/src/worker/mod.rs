@@ -1,0 +1,223 @@
+//! A worker's event loop. One turn: poll, serve each connection that has something to do,
+//! pass the commit gate once for all of them, and send what was held.
+//!
+//! A turn may run inside another: a long script calls back through [`Host`], so that its
+//! worker's other clients can be told BUSY and can kill it. That is why a connection and
+//! the executor are taken out of the worker while they are in use.
+
+mod inbox;
+mod membership;
+mod serve;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+
+pub use inbox::Inbox;
+use mio::{Events, Poll};
+use mooli_engine::settings::Cached;
+use mooli_engine::stats::Counters;
+use mooli_engine::{Engine, Executor, Host};
+use slab::Slab;
+
+use crate::Shared;
+use crate::connection::{Connection, Spares};
+use crate::listeners::LISTENING;
+
+/// How soon a command that could not run is tried again.
+const RETRY: Duration = Duration::from_millis(1);
+/// How often the connections are checked against the limits that depend on time.
+const REVIEW: Duration = Duration::from_secs(1);
+
+/// A connection, and what the event loop knows of it even while it is taken out.
+#[derive(Default)]
+struct Seat {
+    connection: Option<Box<Connection>>,
+    readable: bool,
+    /// The peer has hung up, so a short read does not mean that the end has been seen.
+    hung_up: bool,
+    /// Whether it is in `active`, `deferred` and `gated`.
+    is_active: bool,
+    is_deferred: bool,
+    is_gated: bool,
+}
+
+pub struct Worker<'e> {
+    engine: &'e Engine,
+    shared: &'e Shared,
+    inbox: &'e Arc<Inbox>,
+    poll: Poll,
+    events: Events,
+    executor: Option<Box<Executor<'e>>>,
+    settings: Cached,
+    counters: Arc<Counters>,
+    seats: Slab<Seat>,
+    /// Connections to serve in this turn or the next.
+    active: VecDeque<usize>,
+    /// Connections to serve again at `retry_at`.
+    deferred: Vec<usize>,
+    retry_at: Instant,
+    /// Connections with replies held at the commit gate.
+    gated: Vec<usize>,
+    gate_waker: Waker,
+    /// When blocked connections time out.
+    deadlines: BTreeSet<(Instant, usize)>,
+    review_at: Instant,
+    /// Accepting failed, and no event will say when to try again.
+    accept_failed: bool,
+    spare_inputs: Spares,
+    spare_outputs: Spares,
+    now: Instant,
+}
+
+impl Host for Worker<'_> {
+    fn serve_others(&mut self) {
+        self.turn(false);
+    }
+}
+
+impl<'e> Worker<'e> {
+    pub fn new(engine: &'e Engine, number: usize, poll: Poll) -> Self {
+        let (shared, executor, now) = (Shared::of(engine), Executor::new(engine), Instant::now());
+        Self {
+            engine,
+            shared,
+            inbox: &shared.inboxes[number],
+            poll,
+            events: Events::with_capacity(512),
+            counters: executor.keyspace.counters.clone(),
+            executor: Some(Box::new(executor)),
+            settings: engine.settings.cached(),
+            seats: Slab::new(),
+            active: VecDeque::new(),
+            deferred: Vec::new(),
+            retry_at: now,
+            gated: Vec::new(),
+            gate_waker: shared.inboxes[number].waker(None),
+            deadlines: BTreeSet::new(),
+            review_at: now + REVIEW,
+            accept_failed: false,
+            spare_inputs: Spares::default(),
+            spare_outputs: Spares::default(),
+            now,
+        }
+    }
+
+    pub fn run(mut self) {
+        while !self.shared.stopped.load(Ordering::Acquire) {
+            self.turn(true);
+        }
+        self.pass_gate();
+        for (_, seat) in &mut self.seats {
+            seat.connection.iter_mut().for_each(|connection| connection.session.close(self.engine));
+        }
+    }
+
+    fn turn(&mut self, may_sleep: bool) {
+        self.poll_events(may_sleep);
+        self.engine.settings.refresh(&mut self.settings);
+        self.fire_timers();
+        // The second round delivers what the first has published or unblocked.
+        for _ in 0..2 {
+            self.read_inbox();
+            for _ in 0..self.active.len() {
+                let Some(number) = self.active.pop_front() else { break };
+                self.serve(number);
+            }
+        }
+        self.pass_gate();
+    }
+
+    fn poll_events(&mut self, may_sleep: bool) {
+        let timeout = if may_sleep && self.active.is_empty() && self.inbox.may_sleep() {
+            let retry = (!self.deferred.is_empty()).then_some(self.retry_at);
+            let timers = retry.into_iter().chain(self.deadlines.first().map(|(at, _)| *at));
+            timers.fold(self.review_at, Instant::min).saturating_duration_since(self.now)
+        } else {
+            Duration::ZERO
+        };
+        if let Err(error) = self.poll.poll(&mut self.events, Some(timeout)) {
+            assert_eq!(error.kind(), ErrorKind::Interrupted, "polling fails only when interrupted");
+        }
+        self.now = Instant::now();
+        let mut arrivals = false;
+        for event in &self.events {
+            arrivals |= event.token() == LISTENING;
+            let Some(seat) = self.seats.get_mut(event.token().0) else { continue };
+            seat.hung_up |= event.is_read_closed() || event.is_error();
+            seat.readable |= event.is_readable() || seat.hung_up;
+            if !std::mem::replace(&mut seat.is_active, true) {
+                self.active.push_back(event.token().0);
+            }
+        }
+        if arrivals {
+            self.accept();
+        }
+    }
+
+    fn read_inbox(&mut self) {
+        let Some(letters) = self.inbox.collect() else { return };
+        letters.arrivals.into_iter().for_each(|transport| self.seat(transport));
+        letters.woken.into_iter().for_each(|number| self.activate(number));
+    }
+
+    fn activate(&mut self, number: usize) {
+        if self
+            .seats
+            .get_mut(number)
+            .is_some_and(|seat| !std::mem::replace(&mut seat.is_active, true))
+        {
+            self.active.push_back(number);
+        }
+    }
+
+    fn defer(&mut self, number: usize) {
+        if self.deferred.is_empty() {
+            self.retry_at = self.now + RETRY;
+        }
+        if !std::mem::replace(&mut self.seats[number].is_deferred, true) {
+            self.deferred.push(number);
+        }
+    }
+
+    fn fire_timers(&mut self) {
+        if !self.deferred.is_empty() && self.now >= self.retry_at {
+            for number in std::mem::take(&mut self.deferred) {
+                self.seats.get_mut(number).into_iter().for_each(|seat| seat.is_deferred = false);
+                self.activate(number);
+            }
+        }
+        while self.deadlines.first().is_some_and(|(at, _)| *at <= self.now) {
+            let connection = self
+                .deadlines
+                .pop_first()
+                .and_then(|(_, number)| self.seats[number].connection.as_ref());
+            connection
+                .and_then(|connection| connection.session.ticket())
+                .map(|ticket| ticket.time_out());
+        }
+        if self.now >= self.review_at {
+            self.review_at = self.now + REVIEW;
+            self.review();
+        }
+    }
+
+    /// Sends the held replies whose writes have become safe.
+    fn pass_gate(&mut self) {
+        let awaited =
+            |&number: &usize| self.seats.get(number)?.connection.as_ref()?.output.awaited();
+        if let Some(position) = self.gated.iter().filter_map(awaited).max() {
+            self.engine.effects.pass(position, &self.gate_waker);
+        }
+        for number in std::mem::take(&mut self.gated) {
+            let Some(seat) = self.seats.get_mut(number) else { continue };
+            seat.is_gated = false;
+            if let Some(connection) = seat.connection.take() {
+                self.send(number, connection);
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! One connection's share of a turn: a read, a slice of commands, a write.
+
+use std::io;
+use std::time::Instant;
+
+use mio::{Interest, Token};
+use mooli_engine::{Executor, Stop};
+
+use super::Worker;
+use crate::connection::{Connection, Pace, Received};
+
+/// How much input a client may have waiting before it has authenticated.
+const MAX_ANONYMOUS_INPUT_BYTES: usize = 1 << 20;
+
+impl Worker<'_> {
+    pub(super) fn serve(&mut self, number: usize) {
+        let Some(seat) = self.seats.get_mut(number) else { return };
+        seat.is_active = false;
+        let Some(mut connection) = seat.connection.take() else { return };
+        if self.receive(number, &mut connection).is_ok() && self.execute(number, &mut connection) {
+            self.send(number, connection);
+        } else {
+            self.unseat(number, connection);
+        }
+    }
+
+    #[inline]
+    fn receive(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
+        let seat = &mut self.seats[number];
+        // A client that is merely ahead of us can wait in its socket.
+        let ahead = connection.backlog && connection.output.unsent() == 0 && !seat.hung_up;
+        if !seat.readable || connection.ended || connection.draining || ahead {
+            return Ok(());
+        }
+        let buffer = connection.input.room(&mut self.spare_inputs);
+        let before = buffer.len();
+        let received = connection.transport.receive(buffer)?;
+        let count = buffer.len() - before;
+        connection.ended = received == Received::End;
+        seat.readable = received == Received::Some || (seat.hung_up && count > 0);
+        connection.last_traffic = self.now;
+        self.counters.total_reads_processed.add(1);
+        self.counters.total_net_input_bytes.add(count as u64);
+        let limit = match connection.session.needs_auth(self.engine) {
+            true => MAX_ANONYMOUS_INPUT_BYTES,
+            false => self.settings.config.client_query_buffer_limit,
+        };
+        if connection.input.unread().len() + connection.session.queued_bytes() > limit {
+            self.counters.client_query_buffer_limit_disconnections.add(1);
+            let peer = &connection.session.client.endpoints.peer;
+            tracing::warn!("Closing client {peer}, which reached the query buffer limit");
+            return Err(io::ErrorKind::QuotaExceeded.into());
+        }
+        Ok(())
+    }
+
+    /// Runs a slice of commands and collects the mail. Returns false to close at once.
+    #[inline]
+    fn execute(&mut self, number: usize, connection: &mut Connection) -> bool {
+        if connection.draining {
+            return !connection.session.client.mailbox.is_killed();
+        }
+        let (pace, hard_limit) =
+            (connection.pace(self.now), connection.output_limit(&self.settings.config).hard_bytes);
+        let Connection { session, input, output, .. } = connection;
+        let commands = if pace == Pace::Now { input.unread() } else { &[] };
+        let reply = output
+            .sink(if hard_limit == 0 { usize::MAX } else { hard_limit }, &mut self.spare_outputs);
+        let mut executor =
+            self.executor.take().unwrap_or_else(|| Box::new(Executor::new(self.engine)));
+        let progress = executor.run(session, commands, reply, self);
+        self.executor = Some(executor);
+        input.consume(progress.consumed, &mut self.spare_inputs);
+        output.hold(session.needs, self.engine.effects.safe());
+        session.report_buffers(input.unread().len(), output.unsent());
+
+        let unread = !input.unread().is_empty();
+        connection.backlog = unread && (pace != Pace::Now || progress.stop == Stop::Yield);
+        if pace == Pace::Now {
+            connection.last_run = self.now;
+        }
+        if !matches!(progress.stop, Stop::Parked(None)) || progress.consumed > 0 {
+            self.set_deadline(number, connection, None);
+        }
+        match progress.stop {
+            Stop::NeedInput | Stop::Yield => {
+                connection.draining = connection.ended && !connection.backlog
+            }
+            Stop::Stalled => {
+                connection.last_traffic = self.now;
+                self.defer(number);
+            }
+            Stop::Parked(_) if connection.ended => connection.abandon_wait(self.engine),
+            Stop::Parked(Some(timeout)) => {
+                self.set_deadline(number, connection, Instant::now().checked_add(timeout))
+            }
+            Stop::Parked(None) => {}
+            Stop::Close => connection.draining = true,
+            Stop::Kill if connection.output.reply.is_overflowed() => {
+                self.note_output_limit(connection);
+                return false;
+            }
+            Stop::Kill => return false,
+        }
+        true
+    }
+
+    #[inline]
+    pub(super) fn set_deadline(
+        &mut self,
+        number: usize,
+        connection: &mut Connection,
+        at: Option<Instant>,
+    ) {
+        if let Some(old) = std::mem::replace(&mut connection.deadline, at) {
+            self.deadlines.remove(&(old, number));
+        }
+        self.deadlines.extend(at.map(|at| (at, number)));
+    }
+
+    /// Writes what has passed the gate, and puts the connection back or closes it.
+    pub(super) fn send(&mut self, number: usize, mut connection: Box<Connection>) {
+        let failed = self.write(number, &mut connection).is_err();
+        if failed || (connection.draining && connection.output.unsent() == 0) {
+            return self.unseat(number, connection);
+        }
+        let seat = &mut self.seats[number];
+        if connection.output.awaited().is_some() && !std::mem::replace(&mut seat.is_gated, true) {
+            self.gated.push(number);
+        }
+        let unread = seat.readable && !connection.ended;
+        let (draining, pace) =
+            (connection.draining, connection.backlog.then(|| connection.pace(self.now)));
+        let ahead = pace.is_some() && connection.output.unsent() == 0;
+        seat.connection = Some(connection);
+        match pace {
+            _ if draining => {}
+            Some(Pace::Now) => self.activate(number),
+            _ if unread && !ahead => self.activate(number),
+            Some(Pace::Later) => self.defer(number),
+            Some(Pace::Stopped) | None => {}
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
+        let ready = connection.output.ready(self.engine.effects.safe());
+        let sent = connection.transport.send(ready)?;
+        let full = sent < ready.len();
+        connection.output.advance(sent, &mut self.spare_outputs);
+        if sent > 0 {
+            connection.last_traffic = self.now;
+            connection
+                .session
+                .report_buffers(connection.input.unread().len(), connection.output.unsent());
+            self.counters.total_writes_processed.add(1);
+            self.counters.total_net_output_bytes.add(sent as u64);
+        }
+        if std::mem::replace(&mut connection.awaits_room, full) != full {
+            let interest =
+                if full { Interest::READABLE | Interest::WRITABLE } else { Interest::READABLE };
+            self.poll.registry().reregister(
+                connection.transport.source(),
+                Token(number),
+                interest,
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! One server, put together from the crates below.
+
+use std::sync::Arc;
+
+use mooli_collections::KeyHash;
+use mooli_config::Config;
+use mooli_engine::Engine;
+use mooli_engine::acl::Services;
+use mooli_persist::Loading;
+use mooli_server::{Bound, Serving, ShutdownHook, Stopper, SystemClock};
+
+/// What must be done, in this order, before the server stops.
+const SHUTDOWN_HOOKS: &[ShutdownHook] = &[|engine, options| {
+    mooli_persist::shut_down(engine, options).map_err(|error| error.to_string())
+}];
+
+const SERVICES: Services = Services {
+    read_file: mooli_config::read_file,
+    replace_file: mooli_config::replace_file,
+    rewrite_config: Config::rewrite,
+    fill_random: |bytes| Ok(getrandom::fill(bytes)?),
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("the system gave no random bytes: {0}")]
+    Entropy(getrandom::Error),
+    #[error(transparent)]
+    Config(#[from] mooli_config::LoadError),
+    #[error(transparent)]
+    Data(#[from] mooli_persist::Error),
+    #[error(transparent)]
+    Server(#[from] mooli_server::StartError),
+}
+
+/// A running server.
+pub struct Instance {
+    pub engine: Arc<Engine>,
+    serving: Serving,
+}
+
+impl Instance {
+    /// Starts serving. Until the data has been loaded, which may take longer, clients get LOADING.
+    pub fn start(config: Config) -> Result<(Self, Loading), StartError> {
+        let mut secret = [0; 16];
+        getrandom::fill(&mut secret).map_err(StartError::Entropy)?;
+        KeyHash::seed(secret);
+        let seed = getrandom::u64().map_err(StartError::Entropy)?;
+
+        let mut engine = Engine::new(config, Arc::new(SystemClock::default()), seed);
+        let bound = Bound::new(&mut engine)?;
+        mooli_persist::install(&mut engine);
+        engine.set_up_access(SERVICES)?;
+
+        let engine = Arc::new(engine);
+        let loading = mooli_persist::start(&engine)?;
+        let serving = bound.serve(&engine)?;
+        Ok((Self { engine, serving }, loading))
+    }
+
+    pub fn stopper(&self) -> Stopper {
+        self.serving.stopper()
+    }
+
+    /// Serves until SHUTDOWN, or the stopper, has ended the server cleanly.
+    pub fn wait(self) {
+        self.serving.wait(SHUTDOWN_HOOKS);
+    }
+}
