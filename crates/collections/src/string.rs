@@ -17,6 +17,15 @@ pub fn record(key: &[u8], value: &[u8], deadline: Option<u64>) -> Record {
     record
 }
 
+/// Like [`record`], but a long value is moved instead of copied.
+pub fn record_from_vec(key: &[u8], mut value: Vec<u8>) -> Record {
+    if value.len() <= MAX_PACKED_BYTES {
+        return record(key, &value, None);
+    }
+    value.shrink_to_fit();
+    Record::large(key, Large::String(value))
+}
+
 #[inline]
 pub fn read(record: &Record) -> &[u8] {
     match record.contents() {

@@ -24,10 +24,6 @@ pub fn pack(ranks: &[u8; REGISTERS], body: &mut [u8]) {
     }
 }
 
-pub fn get(body: &[u8], index: usize) -> u8 {
-    unpack_group(body.as_chunks().0[index / 4])[index % 4]
-}
-
 pub fn raise(body: &mut [u8], Register { index, rank }: Register) -> bool {
     let packed = &mut body.as_chunks_mut().0[index / 4];
     let mut group = unpack_group(*packed);

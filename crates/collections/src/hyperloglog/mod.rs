@@ -63,15 +63,6 @@ impl<B: AsRef<[u8]>> Sketch<B> {
         &self.0.as_ref()[HEADER_BYTES..]
     }
 
-    /// Whether adding `register` would change the sketch.
-    pub fn is_below(&self, register: Register) -> Result<bool> {
-        let rank = match self.is_dense() {
-            true => dense::get(self.body(), register.index),
-            false => sparse::get(self.body(), register.index)?,
-        };
-        Ok(rank < register.rank)
-    }
-
     pub fn cached_count(&self) -> Option<u64> {
         let cache = self.0.as_ref()[CACHE].first_chunk::<8>()?;
         (cache[7] & STALE == 0).then(|| u64::from_le_bytes(*cache))

@@ -86,10 +86,6 @@ fn locate(body: &[u8], index: usize) -> Result<Place> {
     }
 }
 
-pub fn get(body: &[u8], index: usize) -> Result<u8> {
-    Ok(locate(body, index)?.run.rank)
-}
-
 pub enum Raised {
     No,
     Yes,

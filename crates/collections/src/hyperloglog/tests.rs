@@ -8,8 +8,7 @@ fn of_numbers(numbers: std::ops::Range<u32>, sparse_max_bytes: usize) -> Sketch<
     let mut sketch = Sketch::default();
     for number in numbers {
         let register = Register::of(number.to_string().as_bytes());
-        let is_below = sketch.is_below(register);
-        assert_eq!(sketch.add(register, sparse_max_bytes), is_below);
+        sketch.add(register, sparse_max_bytes).unwrap();
     }
     sketch
 }

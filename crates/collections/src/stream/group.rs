@@ -19,6 +19,22 @@ pub struct Pending {
     pub delivery_count: u64,
 }
 
+impl Pending {
+    pub fn first(consumer: ConsumerId, now_ms: i64) -> Self {
+        Self { consumer, delivery_time_ms: now_ms, delivery_count: 1 }
+    }
+
+    /// After one more delivery. The count stops at the most that a reply can hold.
+    pub fn again(self, now_ms: i64) -> Self {
+        let delivery_count = self.delivery_count.min(i64::MAX as u64 - 1) + 1;
+        Self { delivery_time_ms: now_ms, delivery_count, ..self }
+    }
+
+    pub fn idle_ms(self, now_ms: i64) -> i64 {
+        now_ms.saturating_sub(self.delivery_time_ms).max(0)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Consumer {
     name: Box<[u8]>,
@@ -158,10 +174,7 @@ impl Group {
         entries.scan(start..=StreamId::MAX, limit, |entry| {
             self.progress.advance(entry.id, &extent);
             if let Some(consumer) = owner {
-                self.set_pending(
-                    entry.id,
-                    Pending { consumer, delivery_time_ms: now_ms, delivery_count: 1 },
-                );
+                self.set_pending(entry.id, Pending::first(consumer, now_ms));
                 self.consumer_mut(consumer).active_time_ms = Some(now_ms);
             }
             visit(entry);
