@@ -32,15 +32,11 @@ impl Rules {
             ));
         }
         cx.engine.state.check(Conditions::WRITES_REFUSED)?;
-        if !flags.has(shebang::Flags::ALLOW_OOM) && is_out_of_memory(cx) {
+        if !flags.has(shebang::Flags::ALLOW_OOM) && cx.keyspace.was_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
         Ok(Self { read_only, allows_oom: true })
     }
-}
-
-fn is_out_of_memory(_cx: &Context) -> bool {
-    false
 }
 
 pub struct Caller<'c, 'a, 'e> {
@@ -97,7 +93,7 @@ fn check(cx: &mut Context, args: &[&[u8]], rules: Rules, watch: &mut Watch) -> R
         return Ok(());
     }
     cx.engine.state.check(Conditions::WRITES_REFUSED)?;
-    if flags.contains(Flags::DENYOOM) && !rules.allows_oom && is_out_of_memory(cx) {
+    if flags.contains(Flags::DENYOOM) && !rules.allows_oom && cx.keyspace.was_out_of_memory() {
         return Err(Error::OutOfMemory);
     }
     watch.note_write(cx.engine)
