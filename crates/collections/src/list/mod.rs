@@ -171,6 +171,9 @@ impl<'a> ListMut<'a> {
     /// Drops up to `count` elements from one end.
     #[inline]
     pub fn trim(&mut self, end: End, count: usize) {
+        if count == 0 {
+            return;
+        }
         let Form::Packed(run) = self.view().0 else {
             self.large().trim(end, count);
             return self.repack();

@@ -74,6 +74,13 @@ enum Spelling<'a> {
     Digits { digits: [u8; MAX_DIGITS], len: u8 },
 }
 
+impl AsRef<[u8]> for Text<'_> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 impl Deref for Text<'_> {
     type Target = [u8];
 

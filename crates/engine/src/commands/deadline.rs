@@ -25,8 +25,9 @@ impl Unit {
         if args.len() < 2 { None } else { args.choice(&keywords) }
     }
 
+    /// The milliseconds in one of this unit, and the time from which it counts.
     #[inline]
-    fn scale_and_base(self, keyspace: &Keyspace) -> (i64, u64) {
+    pub fn scale_and_base(self, keyspace: &Keyspace) -> (i64, u64) {
         match self {
             Self::Seconds => (1000, keyspace.now_ms()),
             Self::Millis => (1, keyspace.now_ms()),

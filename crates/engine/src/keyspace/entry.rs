@@ -124,6 +124,16 @@ impl<'a, 'e> Entry<'a, 'e> {
         self.keyspace.db_mut(self.key).count_deadline(before, deadline);
     }
 
+    /// Removes those of `names` that are expired fields of this hash, before a write to them.
+    #[inline]
+    pub fn expire_fields<'n>(&mut self, names: impl IntoIterator<Item = &'n &'n [u8]>) {
+        let due = self.get().map_or(NEVER, Record::due);
+        if let Some(slot) = self.slot.filter(|_| due != NEVER && due < self.keyspace.expiry_ms()) {
+            let mut names = names.into_iter().copied();
+            self.slot = self.keyspace.expire_named_fields(self.key, slot, &mut names);
+        }
+    }
+
     /// Takes the record out of the keyspace.
     pub fn take(&mut self) -> Option<Record> {
         self.slot.take().map(|slot| self.keyspace.unlink(self.key, slot))

@@ -6,6 +6,8 @@
 //! - A transaction sees one time, read while it holds its stripes.
 //! - An expiry is logged as a DEL, and nothing expires while effects are replayed.
 
+mod fields;
+
 use mooli_collections::table::Slot;
 use mooli_collections::{Contents, Record};
 
@@ -25,6 +27,7 @@ pub(crate) enum Expiry {
 }
 
 /// What one step of sweeping did.
+#[derive(Default)]
 pub(crate) struct Swept {
     pub examined: usize,
     pub expired: usize,
@@ -83,6 +86,10 @@ impl Keyspace<'_> {
     /// Deals with a record that is due, and returns its slot if it is still alive.
     #[cold]
     pub(super) fn expire(&mut self, key: Key, slot: Slot) -> Option<Slot> {
+        let deadline = self.db_mut(key).table[slot].deadline();
+        if deadline.is_none_or(|deadline| deadline >= self.expiry_ms()) {
+            return self.expire_few_fields(key, slot);
+        }
         if self.expiry == Expiry::Delete {
             self.counters.expired_keys.add(1);
             self.expel(key, slot, Event::EXPIRED);
@@ -129,13 +136,15 @@ impl Keyspace<'_> {
             ends.push(names.len());
         })?;
         self.db = db;
+        let mut swept = Swept { examined, expired: ends.len() };
         for (start, end) in [0].iter().chain(&ends).zip(&ends) {
             let key = self.key(&names[*start..*end]);
             if let Some(slot) = self.locate(key) {
-                let table = &mut self.db_mut(key).table;
-                table.note_due(slot, table[slot].due());
+                let fields = self.sweep_fields(key, slot);
+                swept.examined += fields.examined;
+                swept.expired += fields.expired;
             }
         }
-        Some(Swept { examined, expired: ends.len() })
+        Some(swept)
     }
 }

@@ -1,0 +1,154 @@
+//! Taking elements from an end of a list, or of the first of several lists that has any.
+
+use std::time::Duration;
+
+use mooli_collections::Kind;
+use mooli_collections::list::{End, ListMut};
+use mooli_resp::Reply;
+
+use super::{ListError, pop_event};
+use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result, Wait};
+
+/// What to take from a list.
+#[derive(Clone, Copy)]
+struct Pop {
+    end: End,
+    /// With a count, the elements come in an array.
+    count: Option<usize>,
+}
+
+impl Pop {
+    /// Takes the elements from the list in `entry`, which exists.
+    #[inline]
+    fn take(self, entry: &mut Entry, reply: &mut Reply) {
+        let mut list = ListMut::new(entry.edit());
+        let count = self.count.unwrap_or(1).min(list.view().len());
+        if self.count.is_some() {
+            reply.array(count);
+        }
+        for element in list.view().walk(self.end, 0).take(count) {
+            reply.bulk(element.text());
+        }
+        if count > 0 {
+            list.trim(self.end, count);
+            entry.changed_by(pop_event(self.end), count);
+        }
+    }
+
+    /// Replies with the first of `keys` that exists and its elements, and says whether one did.
+    fn take_first<'k>(self, cx: &mut Context, keys: impl Iterator<Item = Key<'k>>) -> Result<bool> {
+        for key in keys {
+            let mut entry = cx.keyspace.entry(key, Kind::List)?;
+            if entry.exists() {
+                cx.reply.array(2);
+                cx.reply.bulk(key.bytes);
+                self.take(&mut entry, cx.reply);
+                let name = if self.end == End::Head { b"LPOP" } else { b"RPOP" };
+                match self.count {
+                    Some(count) => {
+                        entry.log(&[name, key.bytes, itoa::Buffer::new().format(count).as_bytes()]);
+                    }
+                    None => entry.log(&[name, key.bytes]),
+                }
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn take_or_wait(self, cx: &mut Context, keys: Args, timeout: Option<Duration>) -> Result<()> {
+        if self.take_first(cx, keys.keys())? {
+            return Ok(());
+        }
+        if cx.can_block() {
+            let keys: Vec<_> = keys.keys().collect();
+            let wait = Wait::new(&keys, Kind::List, timeout);
+            cx.block(wait, move |cx, keys| self.take_first(cx, keys.iter().copied()));
+        } else {
+            cx.reply.null_array();
+        }
+        Ok(())
+    }
+}
+
+pub const LPOP: Command = Command::new("lpop", |cx, args| pop(cx, args, End::Head))
+    .summary("Takes elements from the head of a list.")
+    .syntax("key [count]")
+    .arity(Arity::AtLeast(2))
+    .keys(&[Keys::at(1).read().delete()])
+    .flags(&[Flags::WRITE, Flags::FAST]);
+
+pub const RPOP: Command =
+    Command { name: "rpop", handler: |cx, args| pop(cx, args, End::Tail), ..LPOP }
+        .summary("Takes elements from the tail of a list.");
+
+fn pop(cx: &mut Context, mut args: Args, end: End) -> Result<()> {
+    let key = args.key()?;
+    let count = match args.len() {
+        0 => None,
+        1 => Some(args.count(0, Error::NotPositive)?),
+        _ => return Err(Error::WrongArity),
+    };
+    let mut entry = cx.keyspace.entry(key, Kind::List)?;
+    match count {
+        _ if entry.exists() => Pop { end, count }.take(&mut entry, cx.reply),
+        Some(_) => cx.reply.null_array(),
+        None => cx.reply.null(),
+    }
+    Ok(())
+}
+
+pub const BLPOP: Command = Command::new("blpop", |cx, args| blocking_pop(cx, args, End::Head))
+    .summary("Takes the head of the first list that has one, waiting if none does.")
+    .syntax("key [key ...] timeout")
+    .arity(Arity::AtLeast(3))
+    .keys(&[Keys::range(1, -2, 1).read().delete()])
+    .flags(&[Flags::WRITE, Flags::BLOCKING]);
+
+pub const BRPOP: Command =
+    Command { name: "brpop", handler: |cx, args| blocking_pop(cx, args, End::Tail), ..BLPOP }
+        .summary("Takes the tail of the first list that has one, waiting if none does.");
+
+fn blocking_pop(cx: &mut Context, mut args: Args, end: End) -> Result<()> {
+    let keys = args.split(args.len() - 1)?;
+    let timeout = args.timeout_seconds(cx.keyspace.now_ms())?;
+    Pop { end, count: None }.take_or_wait(cx, keys, timeout)
+}
+
+pub const LMPOP: Command = Command::new("lmpop", lmpop)
+    .summary("Takes elements from the first list that has any.")
+    .syntax("numkeys key [key ...] <LEFT | RIGHT> [COUNT count]")
+    .arity(Arity::AtLeast(4))
+    .keys(&[Keys::counted(1).read().delete()])
+    .flags(&[Flags::WRITE]);
+
+fn lmpop(cx: &mut Context, args: Args) -> Result<()> {
+    let (keys, pop) = parse_multiple(args)?;
+    if !pop.take_first(cx, keys.keys())? {
+        cx.reply.null_array();
+    }
+    Ok(())
+}
+
+pub const BLMPOP: Command = Command::new("blmpop", blmpop)
+    .summary("Takes elements from the first list that has any, waiting if none does.")
+    .syntax("timeout numkeys key [key ...] <LEFT | RIGHT> [COUNT count]")
+    .arity(Arity::AtLeast(5))
+    .keys(&[Keys::counted(2).read().delete()])
+    .flags(&[Flags::WRITE, Flags::BLOCKING]);
+
+fn blmpop(cx: &mut Context, mut args: Args) -> Result<()> {
+    // The timeout comes first but is checked last.
+    let mut timeout = args.split(1)?;
+    let (keys, pop) = parse_multiple(args)?;
+    let timeout = timeout.timeout_seconds(cx.keyspace.now_ms())?;
+    pop.take_or_wait(cx, keys, timeout)
+}
+
+fn parse_multiple(mut args: Args) -> Result<(Args, Pop)> {
+    let key_count = args.count(1, ListError::NoKeys)?;
+    let (keys, end) = (args.split(key_count)?, super::end(&mut args)?);
+    let count = if args.eat("COUNT") { args.count(1, ListError::NoCount)? } else { 1 };
+    args.end()?;
+    Ok((keys, Pop { end, count: Some(count) }))
+}
