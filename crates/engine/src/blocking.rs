@@ -38,7 +38,7 @@ pub(crate) struct Waiter {
     db: usize,
     keys: Vec<Box<[u8]>>,
     kind: Kind,
-    on_any_change: bool,
+    pub on_any_change: bool,
     /// The key that a move writes, with its stripe.
     destination: Option<(u8, Box<[u8]>)>,
     /// The version of the users under which the call was allowed.
@@ -112,6 +112,19 @@ impl Context<'_, '_> {
     }
 }
 
+impl Keyspace<'_> {
+    /// Ends a client's wait with an error, and says whether it was still waiting.
+    pub fn interrupt(&self, ticket: &Ticket, message: &str) -> bool {
+        let interrupted = ticket.finish(|reply| reply.error(message));
+        if interrupted {
+            self.engine.stats.count_error(&self.counters, message.as_bytes());
+            let command = ticket.client().details.activity.lock().last_command;
+            command.into_iter().for_each(|id| self.counters.commands[id].failed.add(1));
+        }
+        interrupted
+    }
+}
+
 /// Serves the waiters of the keys that have changed, and of those that this changes in turn.
 #[inline(never)]
 pub(crate) fn serve(keyspace: &mut Keyspace) {
@@ -151,6 +164,7 @@ fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
     let engine = keyspace.engine;
     let mut session = Session::of(waiter.ticket.client().clone(), Origin::Client);
     session.db = waiter.db;
+    keyspace.author = session.client.id;
     waiter.ticket.attempt(|reply| {
         let (command, nesting) = (&engine.commands.all()[waiter.command], Nesting::Woken);
         let (session, host) = (&mut session, &mut ());
@@ -169,4 +183,5 @@ fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
         keyspace.note_dependencies();
         answered.then_some(keyspace.needs)
     });
+    keyspace.send_mail();
 }

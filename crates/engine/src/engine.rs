@@ -16,6 +16,7 @@ use crate::keyspace::{Placement, Stripe};
 use crate::locking::Stripes;
 use crate::memory::{self, Memory};
 use crate::pubsub::Broker;
+use crate::pubsub::tracking::Tracking;
 use crate::settings::Settings;
 use crate::snapshot::Capture;
 use crate::state::State;
@@ -33,6 +34,9 @@ pub struct Engine {
     pub effects: Effects,
     pub clients: Clients,
     pub pubsub: Broker,
+    pub(crate) tracking: Tracking,
+    /// Forty hexadecimal digits that tell this run of the server from any other.
+    pub run_id: String,
     pub stats: Stats,
     pub memory: Memory,
     pub info: Sections,
@@ -52,6 +56,7 @@ impl Engine {
     /// An empty keyspace with the engine's own commands. `seed` drives every random choice.
     pub fn new(config: Config, clock: Arc<dyn Clock>, seed: u64) -> Self {
         let databases = config.databases;
+        let mut rng = fastrand::Rng::with_seed(seed);
         let mut engine = Self {
             commands: Registry::default(),
             acl: Acl::new(&config),
@@ -61,6 +66,8 @@ impl Engine {
             effects: Effects::default(),
             clients: Clients::default(),
             pubsub: Broker::default(),
+            tracking: Tracking::default(),
+            run_id: (0..40).map(|_| rng.digit(16)).collect(),
             stats: Stats::default(),
             memory: Memory::default(),
             info: Sections::default(),
@@ -70,7 +77,7 @@ impl Engine {
             stripes: Stripes::new(|| Stripe::new(databases)),
             capture: Capture::default(),
             chores: Chores::default(),
-            rng: Mutex::new(fastrand::Rng::with_seed(seed)),
+            rng: Mutex::new(rng),
             extensions: Vec::new(),
         };
         commands::install(&mut engine);

@@ -75,7 +75,10 @@ impl<'e> Housekeeper<'e> {
     /// Does a short slice of work, and returns how long to wait before the next.
     pub fn tick(&mut self) -> Duration {
         let engine = self.keyspace.engine;
+        engine.stats.sample(engine.clock.now_ms());
+        engine.end_pauses(engine.clock.now_ms());
         let behind = self.sweep();
+        self.keyspace.limit_tracking();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
         unpruned.into_iter().for_each(|(stripe, key)| engine.prune(stripe, &key));
         engine.chores.free_now(&self.keyspace.counters);

@@ -38,7 +38,7 @@ impl Fields {
     }
 }
 
-/// Adds fields. It may be called with no stripes held, and must not need any.
+/// Adds fields. It runs with the roaming lock, so it may take any stripe.
 pub type Reporter = fn(&mut Context, &mut Fields);
 
 #[derive(Default)]

@@ -25,6 +25,11 @@ bitflags::bitflags! {
         const SNAPSHOT = 1 << 4;
         /// Memory has a limit, so a command may have to make room first.
         const MAXMEMORY = 1 << 5;
+        /// CLIENT PAUSE holds back writes, and expiry with them, or else all commands.
+        const WRITES_PAUSED = 1 << 6;
+        const ALL_PAUSED = 1 << 7;
+        /// Some client has sent MONITOR.
+        const MONITORED = 1 << 8;
     }
 }
 

@@ -51,18 +51,20 @@ impl Mailbox {
     }
 
     /// Sends encoded bytes, to leave once the stream is safe up to `needs`. If more than
-    /// `limit_bytes` would then be waiting here, the client is closed instead.
+    /// `limit_bytes` would then be waiting here, the client is closed instead and this
+    /// returns false, once.
     #[inline]
-    pub fn send(&self, parts: &[&[u8]], needs: Position, limit_bytes: usize) {
-        let size: usize = parts.iter().map(|part| part.len()).sum();
+    pub fn send(&self, parts: &[&[u8]], needs: Position, limit_bytes: usize) -> bool {
+        let (size, mut fits) = (parts.iter().map(|part| part.len()).sum::<usize>(), true);
         self.post(needs, |mail| {
             if mail.closes || mail.bytes.len() + size > limit_bytes {
-                (mail.bytes, mail.closes) = (Vec::new(), true);
+                (fits, mail.bytes, mail.closes) = (mail.closes, Vec::new(), true);
                 return;
             }
             mail.bytes.reserve(if mail.bytes.is_empty() { size.max(FIRST_BYTES) } else { size });
             parts.iter().for_each(|part| mail.bytes.extend_from_slice(part));
         });
+        fits
     }
 
     /// Sends encoded bytes, and closes the connection after them.

@@ -3,6 +3,7 @@
 
 mod details;
 mod mailbox;
+mod pause;
 mod session;
 mod ticket;
 
@@ -12,12 +13,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::Waker;
 
 pub use mailbox::Mailbox;
+use mooli_config::{Config, OutputBufferLimit};
 use parking_lot::Mutex;
+pub(crate) use session::Modes;
 pub(crate) use session::Queue;
 pub use session::{Origin, Session};
 pub use ticket::Ticket;
 
 use crate::acl::Login;
+use crate::pubsub::{Scope, Subscriptions};
 
 /// The two ends of a connection, as CLIENT LIST shows them.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +34,15 @@ pub struct Endpoints {
     pub is_unix: bool,
 }
 
+/// The kinds of client that limits and filters tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Normal,
+    PubSub,
+    Replica,
+    Primary,
+}
+
 pub struct Client {
     pub id: u64,
     pub endpoints: Endpoints,
@@ -37,6 +50,8 @@ pub struct Client {
     pub mailbox: Mailbox,
     pub(crate) details: details::Details,
     pub login: Login,
+    pub(crate) subscriptions: Mutex<Subscriptions>,
+    pub(crate) subscribed: AtomicBool,
     resp3: AtomicBool,
     /// What the client is waiting for, if anything.
     ticket: Mutex<Option<Ticket>>,
@@ -46,6 +61,30 @@ impl Client {
     #[inline]
     pub fn is_resp3(&self) -> bool {
         self.resp3.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub fn is_subscribed(&self) -> bool {
+        self.subscribed.load(Ordering::Relaxed)
+    }
+
+    pub fn subscribed_to(&self, scope: Scope) -> Vec<Arc<[u8]>> {
+        self.subscriptions.lock().0[scope as usize].iter().cloned().collect()
+    }
+
+    #[inline]
+    pub fn class(&self) -> Class {
+        if self.is_subscribed() { Class::PubSub } else { Class::Normal }
+    }
+
+    #[inline]
+    pub fn output_limit(&self, config: &Config) -> OutputBufferLimit {
+        let limits = &config.client_output_buffer_limit;
+        match self.class() {
+            Class::Normal | Class::Primary => limits.normal,
+            Class::PubSub => limits.pubsub,
+            Class::Replica => limits.replica,
+        }
     }
 
     /// The claim on this client's next reply, while it is blocked.
@@ -59,6 +98,9 @@ impl Client {
 pub struct Clients {
     last_id: AtomicU64,
     all: Mutex<BTreeMap<u64, Arc<Client>>>,
+    pub(crate) monitors: Mutex<Vec<Arc<Client>>>,
+    /// When the pause of writes ends, and that of all commands.
+    paused_until_ms: Mutex<[u64; 2]>,
 }
 
 impl Clients {
@@ -70,6 +112,8 @@ impl Clients {
             mailbox: Mailbox::new(waker),
             details: details::Details::default(),
             login: Login::default(),
+            subscriptions: Mutex::default(),
+            subscribed: AtomicBool::new(false),
             resp3: AtomicBool::new(false),
             ticket: Mutex::new(None),
         })
@@ -81,6 +125,13 @@ impl Clients {
 
     pub fn get(&self, id: u64) -> Option<Arc<Client>> {
         self.all.lock().get(&id).cloned()
+    }
+
+    /// Closes another thread's client. From now on it is not listed, and is served nothing.
+    pub fn kill(&self, client: &Client) {
+        client.mailbox.kill();
+        client.ticket().map(|ticket| ticket.finish(|_| {}));
+        self.all.lock().remove(&client.id);
     }
 
     /// All of them, oldest first.

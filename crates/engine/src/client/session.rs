@@ -14,6 +14,9 @@ use super::{Client, Endpoints, Ticket};
 use crate::acl::Identity;
 use crate::effects::Position;
 use crate::keyspace::Watches;
+use crate::pubsub::tracking::Selection;
+use crate::state::Conditions;
+use crate::stats::SlowCall;
 use crate::{Engine, Flags};
 
 /// Where a session's commands come from.
@@ -22,6 +25,24 @@ pub enum Origin {
     Client,
     /// An effect stream. Nothing is refused, blocks or expires.
     Replay,
+}
+
+bitflags::bitflags! {
+    /// What makes a session unusual. With none of these, its commands take the short way.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Modes: u16 {
+        const REPLIES_OFF = 1;
+        const SKIP_THIS_REPLY = 1 << 1;
+        const SKIP_NEXT_REPLY = 1 << 2;
+        const MUTED = 0b111;
+        const TRACKING = 1 << 3;
+        /// CLIENT CACHING has reversed the default for the next command.
+        const CACHING = 1 << 4;
+        const MONITOR = 1 << 5;
+        const NO_EVICT = 1 << 6;
+        /// The next command is held back by CLIENT PAUSE.
+        const PAUSED = 1 << 7;
+    }
 }
 
 /// The commands between MULTI and EXEC.
@@ -45,6 +66,8 @@ struct Parked {
     ticket: Ticket,
     /// The keys waited for, with their stripes.
     keys: Vec<(u8, Box<[u8]>)>,
+    /// Goes into the slow log once the command is over.
+    slow: Option<SlowCall>,
 }
 
 pub struct Session {
@@ -62,6 +85,11 @@ pub struct Session {
     pub debugging: Option<Box<dyn Any + Send>>,
     /// CLIENT NO-TOUCH: commands do not count as uses of their keys.
     pub no_touch: bool,
+    pub(crate) modes: Modes,
+    pub(crate) selection: Selection,
+    /// The ID of the latest command, and how many have run.
+    pub(crate) last_command: Option<usize>,
+    pub(crate) commands: u64,
     pub(crate) killed: bool,
     pub(crate) identity: Identity,
     pub(crate) parser: Parser,
@@ -99,6 +127,10 @@ impl Session {
             relay: None,
             debugging: None,
             no_touch: false,
+            modes: Modes::empty(),
+            selection: Selection::All,
+            last_command: None,
+            commands: 0,
             killed: false,
             identity: Identity::default(),
             parser: Parser::default(),
@@ -124,6 +156,16 @@ impl Session {
     pub(crate) fn reset(&mut self, engine: &Engine) {
         (self.db, self.queue) = (0, None);
         self.no_touch = false;
+        engine.pubsub.unsubscribe_all(&self.client);
+        let modes = std::mem::take(&mut self.modes);
+        if modes.contains(Modes::TRACKING) {
+            engine.tracking.set(self.client.id, None);
+        }
+        if modes.contains(Modes::MONITOR) {
+            let mut monitors = engine.clients.monitors.lock();
+            monitors.retain(|monitor| monitor.id != self.client.id);
+            engine.state.set(Conditions::MONITORED, !monitors.is_empty());
+        }
         if let Some(watches) = self.watches.take() {
             watches.end(engine, None);
         }
@@ -137,6 +179,18 @@ impl Session {
     /// Whether MULTI has been sent, and EXEC not yet.
     pub fn in_transaction(&self) -> bool {
         self.queue.is_some()
+    }
+
+    /// Whether the client is there to listen, so that its silence means nothing.
+    pub fn is_listening(&self) -> bool {
+        self.is_parked() || self.client.is_subscribed() || self.modes.contains(Modes::MONITOR)
+    }
+
+    pub(crate) fn log_when_answered(&mut self, engine: &Engine, call: SlowCall) {
+        match &mut self.parked {
+            Some(parked) => parked.slow = Some(call),
+            None => engine.log_slow_call(call),
+        }
     }
 
     #[inline]
@@ -154,9 +208,14 @@ impl Session {
         on_timeout: Option<Box<dyn Fn(&mut Reply) + Send + Sync>>,
         keys: Vec<(u8, Box<[u8]>)>,
     ) -> Ticket {
-        let ticket = Ticket::new(self.client.clone(), protocol, on_timeout);
+        let ticket = Ticket::new(
+            self.client.clone(),
+            protocol,
+            self.modes.intersects(Modes::MUTED),
+            on_timeout,
+        );
         *self.client.ticket.lock() = Some(ticket.clone());
-        self.parked = Some(Box::new(Parked { ticket: ticket.clone(), keys }));
+        self.parked = Some(Box::new(Parked { ticket: ticket.clone(), keys, slow: None }));
         ticket
     }
 
@@ -164,6 +223,8 @@ impl Session {
         let Some(parked) = self.parked.take() else { return };
         *self.client.ticket.lock() = None;
         parked.keys.iter().for_each(|(stripe, key)| engine.prune(*stripe, key));
+        parked.slow.into_iter().for_each(|call| engine.log_slow_call(call));
+        self.commands += 1;
     }
 
     /// Moves what is in the mailbox to `reply`.

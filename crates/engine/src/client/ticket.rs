@@ -15,6 +15,8 @@ type OnTimeout = Box<dyn Fn(&mut Reply) + Send + Sync>;
 struct Shared {
     client: Arc<Client>,
     protocol: Protocol,
+    /// The client has turned replies off.
+    muted: bool,
     /// Held while a reply is being attempted.
     turn: Mutex<()>,
     open: AtomicBool,
@@ -28,10 +30,11 @@ impl Ticket {
     pub(super) fn new(
         client: Arc<Client>,
         protocol: Protocol,
+        muted: bool,
         on_timeout: Option<OnTimeout>,
     ) -> Self {
         let (turn, open) = (Mutex::new(()), AtomicBool::new(true));
-        Self(Arc::new(Shared { client, protocol, turn, open, on_timeout }))
+        Self(Arc::new(Shared { client, protocol, muted, turn, open, on_timeout }))
     }
 
     pub fn client(&self) -> &Arc<Client> {
@@ -51,7 +54,9 @@ impl Ticket {
         let Some(needs) = self.is_open().then(|| write(&mut reply)).flatten() else { return false };
         self.0.open.store(false, Ordering::Release);
         self.0.client.mailbox.post(needs, |mail| {
-            mail.bytes.append(&mut reply.bytes);
+            if !self.0.muted {
+                mail.bytes.append(&mut reply.bytes);
+            }
             mail.resumes = true;
         });
         true

@@ -60,6 +60,18 @@ impl<'a> Args<'a> {
         self.len() == 0
     }
 
+    /// The error for a subcommand that was given too many words.
+    #[cold]
+    pub fn bad_subcommand(&self) -> Error {
+        let advice =
+            format!("'. Try {} HELP.", String::from_utf8_lossy(self.words[0]).to_uppercase());
+        Error::quoting(
+            "ERR unknown subcommand or wrong number of arguments for '",
+            self.words[1],
+            &advice,
+        )
+    }
+
     /// Fails if any word is left.
     #[inline]
     pub fn end(&self) -> Result<()> {

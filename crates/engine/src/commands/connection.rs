@@ -26,6 +26,9 @@ const PING: Command = Command::new("ping", ping)
 
 fn ping(cx: &mut Context, args: Args) -> Result<()> {
     match args.rest() {
+        words @ ([] | [_]) if cx.session.client.is_subscribed() && !cx.reply.is_resp3() => {
+            cx.reply.bulks([b"pong", words.first().copied().unwrap_or_default()]);
+        }
         [] => cx.reply.raw(b"+PONG\r\n"),
         [message] => cx.reply.bulk(message),
         _ => return Err(Error::WrongArity),
@@ -66,10 +69,12 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
             return Err(Error::other("ERR Protocol version is not an integer or out of range"));
         }
     };
-    let mut credentials = None;
+    let (mut credentials, mut name) = (None, None);
     while !args.is_empty() {
         if args.len() >= 3 && args.eat("auth") {
             credentials = Some((args.bytes()?, args.bytes()?));
+        } else if args.len() >= 2 && args.eat("setname") {
+            name = Some(super::client::label(args.bytes()?, "Client names")?);
         } else {
             return Err(Error::quoting("ERR Syntax error in HELLO option '", args.bytes()?, "'"));
         }
@@ -83,6 +88,9 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
              HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
              select the RESP protocol version at the same time",
         ));
+    }
+    if let Some(name) = name {
+        cx.session.client.details.labels.lock().name = name;
     }
     cx.session.set_protocol(cx.reply, protocol);
     let reply = &mut *cx.reply;
@@ -104,6 +112,7 @@ const RESET: Command = Command::new("reset", reset)
 
 fn reset(cx: &mut Context, _: Args) -> Result<()> {
     cx.session.reset(cx.engine);
+    cx.session.client.details.labels.lock().name = Box::default();
     cx.session.log_out(cx.engine);
     cx.session.collect_mail(cx.engine, cx.reply);
     cx.session.set_protocol(cx.reply, Protocol::Resp2);

@@ -1,17 +1,21 @@
 //! The engine's own commands, by family.
 
 mod bitmap;
+mod client;
 mod config;
 mod connection;
 mod databases;
 mod deadline;
+mod diagnostics;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod info;
 mod keys;
 mod list;
 mod memory;
 mod object;
+mod pubsub;
 mod scan;
 mod set;
 mod sort;
@@ -40,6 +44,9 @@ pub(crate) fn install(engine: &mut Engine) {
         (Group::Transactions, transactions::COMMANDS),
         (Group::Connection, connection::COMMANDS),
         (Group::Connection, &[acl::AUTH]),
+        (Group::Connection, &[client::CLIENT]),
+        (Group::PubSub, pubsub::COMMANDS),
+        (Group::Server, diagnostics::COMMANDS),
         (Group::Server, databases::COMMANDS),
         (Group::Server, config::COMMANDS),
         (Group::Server, &[acl::ACL]),
@@ -47,5 +54,6 @@ pub(crate) fn install(engine: &mut Engine) {
     for (group, commands) in families {
         engine.register(group, commands);
     }
+    info::install(engine);
     engine.info.add(crate::info::Section::Stats, acl::report);
 }

@@ -2,6 +2,7 @@
 
 use super::Executor;
 use crate::acl::Request;
+use crate::client::Modes;
 use crate::command::Registered;
 use crate::memory::Room;
 use crate::state::Conditions;
@@ -25,7 +26,10 @@ impl Executor<'_> {
         words: &[&[u8]],
     ) -> Result<Admission> {
         session.authorize(self.keyspace.engine, command, Request::Call(words), Nesting::Direct)?;
-        if self.reading.conditions().is_empty() && !session.in_transaction() {
+        if self.reading.conditions().is_empty()
+            && !session.in_transaction()
+            && !session.client.is_subscribed()
+        {
             return Ok(Admission::Run);
         }
         self.admit_with_checks(session, command, flags, words)
@@ -63,6 +67,15 @@ impl Executor<'_> {
         if writes {
             engine.state.check(Conditions::WRITES_REFUSED)?;
         }
+        if session.client.is_subscribed()
+            && !session.client.is_resp3()
+            && !flags.contains(Flags::WHILE_SUBSCRIBED)
+        {
+            return Err(Error::other(format_args!(
+                "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context",
+                command.full_name
+            )));
+        }
         if conditions.contains(Conditions::LOADING) && !flags.contains(Flags::LOADING) {
             return Err(Error::Loading);
         }
@@ -71,6 +84,17 @@ impl Executor<'_> {
         }
         if may_write && conditions.contains(Conditions::STOPPING) {
             return Ok(Admission::Wait);
+        }
+        if conditions.contains(Conditions::WRITES_PAUSED) {
+            engine.end_pauses(engine.clock.now_ms());
+            if engine.state.is(if may_write {
+                Conditions::WRITES_PAUSED
+            } else {
+                Conditions::ALL_PAUSED
+            }) {
+                session.modes |= Modes::PAUSED;
+                return Ok(Admission::Wait);
+            }
         }
         Ok(if room.is_some() { Admission::RunAfterEviction } else { Admission::Run })
     }

@@ -4,8 +4,9 @@
 use mooli_collections::KeyHash;
 use mooli_resp::Reply;
 
+use crate::client::Modes;
 use crate::command::Registered;
-use crate::{Args, Engine, Error, Keyspace, Session};
+use crate::{Args, Engine, Error, Flags, Keyspace, Session};
 
 /// The thread that is running a command, as far as a long script needs it.
 pub trait Host {
@@ -74,6 +75,12 @@ impl<'e> Context<'_, 'e> {
         (self.keyspace.changed, self.keyspace.logged) = (false, false);
         let names = 1 + u32::from(command.parent.is_some());
         let args = Args::new(words, hashes, names, self.engine.placement);
+        // A monitor sees a script before its commands, but EXEC after them.
+        let shown_after =
+            self.keyspace.monitored.then(|| command.flags.contains(Flags::RUNS_QUEUE));
+        if shown_after == Some(false) {
+            self.show_monitors(words);
+        }
         if let Err(error) = (command.handler)(self, args) {
             self.fail(error, start);
         }
@@ -81,10 +88,20 @@ impl<'e> Context<'_, 'e> {
         if std::mem::take(&mut self.keyspace.changed) && !self.keyspace.logged {
             self.keyspace.log_aside(words);
         }
+        if shown_after == Some(true) {
+            self.show_monitors(words);
+        }
+        if self.session.modes.contains(Modes::TRACKING) {
+            self.track_reads(words);
+        }
+        self.session.commands += u64::from(!self.session.is_parked());
         let ended = self.engine.clock.ticks();
-        let counters = &self.keyspace.counters.commands[command.id];
-        counters.calls.add(1);
-        counters.ticks.add(ended.saturating_sub(started));
+        let ticks = ended.saturating_sub(started);
+        self.keyspace.counters.commands[command.id]
+            .record(ticks, self.keyspace.config().latency_tracking);
+        if ticks >= self.keyspace.slow_ticks {
+            self.note_slow(words, ticks);
+        }
         ended
     }
 

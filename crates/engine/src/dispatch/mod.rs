@@ -3,6 +3,7 @@
 mod admission;
 mod batch;
 mod context;
+mod observers;
 mod queue;
 
 use std::sync::mpsc::TrySendError;
@@ -13,6 +14,7 @@ use batch::{Batch, Call, Ending};
 pub use context::{Context, Host, Nesting};
 use mooli_resp::{Limits, Reply};
 
+use crate::client::Modes;
 use crate::command::Registered;
 use crate::keyspace::{Expiry, Locks};
 use crate::locking::Stalled;
@@ -62,7 +64,9 @@ pub struct Executor<'e> {
 impl<'e> Executor<'e> {
     pub fn new(engine: &'e Engine) -> Self {
         let reading = engine.state.read();
-        Self { keyspace: Keyspace::new(engine), reading, ticks: 0 }
+        let mut executor = Self { keyspace: Keyspace::new(engine), reading, ticks: 0 };
+        executor.catch_up();
+        executor
     }
 
     /// Runs the commands at the front of `input`, appending their replies and the session's
@@ -79,6 +83,7 @@ impl<'e> Executor<'e> {
         self.keyspace.needs = 0;
         self.refresh();
         let mut consumed = 0;
+        let was_parked = session.is_parked();
         let mut stop = self.between_commands(session, reply, yield_at);
         while stop.is_none() && consumed < input.len() {
             let mut inline = Vec::new();
@@ -96,11 +101,15 @@ impl<'e> Executor<'e> {
                 {
                     engine.effects.expect(start + end - consumed);
                 }
-                if let Some(call) = call
-                    && self.dispatch(session, call, reply, host).is_err()
-                {
-                    stop = Some(Stop::Stalled);
-                    break;
+                if let Some(call) = call {
+                    let replied = reply.bytes.len();
+                    if self.dispatch(session, call, reply, host).is_err() {
+                        stop = Some(Stop::Stalled);
+                        break;
+                    }
+                    if !session.modes.is_empty() {
+                        Self::leave_modes(session, call.command, reply, replied);
+                    }
                 }
                 consumed = start + end;
                 stop = self.between_commands(session, reply, yield_at);
@@ -119,6 +128,9 @@ impl<'e> Executor<'e> {
                     stop = Some(Stop::Close);
                 }
             }
+        }
+        if consumed > 0 || stop == Some(Stop::Stalled) || was_parked != session.is_parked() {
+            session.report_activity(self.ticks);
         }
         session.needs = session.needs.max(self.keyspace.needs);
         Progress { consumed, stop: stop.unwrap_or(Stop::NeedInput) }
@@ -159,9 +171,40 @@ impl<'e> Executor<'e> {
         let engine = self.keyspace.engine;
         let before = std::mem::replace(&mut self.reading, engine.state.read());
         if before != self.reading {
-            engine.settings.refresh(&mut self.keyspace.settings);
+            self.catch_up();
         }
         before != self.reading
+    }
+
+    #[cold]
+    fn catch_up(&mut self) {
+        self.keyspace.engine.settings.refresh(&mut self.keyspace.settings);
+        self.keyspace.slow_ticks = self.keyspace.slow_threshold_ticks();
+        self.keyspace.monitored = self.reading.conditions().contains(Conditions::MONITORED);
+    }
+
+    /// Ends the modes that last for one command, and drops its reply from `start` on if the
+    /// client wants none.
+    #[cold]
+    fn leave_modes(
+        session: &mut Session,
+        command: Option<&Registered>,
+        reply: &mut Reply,
+        start: usize,
+    ) {
+        // Confirmations of subscriptions are messages rather than replies.
+        let pushes = command
+            .is_some_and(|command| command.flags.contains(Flags::PUBSUB | Flags::WHILE_SUBSCRIBED));
+        if session.modes.intersects(Modes::MUTED) && !pushes {
+            reply.bytes.truncate(start);
+        }
+        session.modes.set(Modes::SKIP_THIS_REPLY, session.modes.contains(Modes::SKIP_NEXT_REPLY));
+        session.modes -= Modes::SKIP_NEXT_REPLY | Modes::PAUSED;
+        if !session.in_transaction()
+            && !command.is_some_and(|command| command.full_name.starts_with("client|"))
+        {
+            session.modes -= Modes::CACHING;
+        }
     }
 
     #[inline]
@@ -188,6 +231,8 @@ impl<'e> Executor<'e> {
             }
         };
         self.keyspace.db = session.db;
+        self.keyspace.author = session.client.id;
+        session.last_command = Some(command.id);
         self.keyspace.no_touch = session.no_touch;
         loop {
             let flags = session.effective_flags(command);
@@ -195,7 +240,9 @@ impl<'e> Executor<'e> {
                 Ok(Admission::Run) => {}
                 Ok(Admission::RunAfterEviction) => {
                     // Invalidations go ahead of the reply, and the time is not the command's.
-                    session.collect_mail(engine, reply);
+                    if !session.modes.intersects(Modes::MUTED) {
+                        session.collect_mail(engine, reply);
+                    }
                     self.ticks = engine.clock.ticks();
                 }
                 Ok(Admission::Wait) => return Err(Stalled),

@@ -60,6 +60,22 @@ impl Keyspace<'_> {
         census
     }
 
+    /// How many keys are watched, how many are waited for, and how many of those by a client
+    /// that minds their deletion.
+    pub(crate) fn count_interests(&mut self) -> [usize; 3] {
+        self.lock_all();
+        let mut counts = [0; 3];
+        self.held.for_each(|stripe| {
+            for interest in stripe.interests.values() {
+                let waiting = || interest.waiters.iter().filter(|waiter| waiter.ticket.is_open());
+                counts[0] += usize::from(interest.watchers.iter().any(|watcher| watcher.is_live()));
+                counts[1] += usize::from(waiting().next().is_some());
+                counts[2] += usize::from(waiting().any(|waiter| waiter.on_any_change));
+            }
+        });
+        counts
+    }
+
     /// Every live record of the selected database.
     pub fn records(&mut self) -> impl Iterator<Item = &Record> {
         self.lock_all();
@@ -119,6 +135,7 @@ impl Keyspace<'_> {
     pub fn flush(&mut self, db: usize, lazily: bool) {
         let keys = self.census(db).keys;
         self.count_changes(keys);
+        self.invalidations.everything = true;
         if keys == 0 {
             return;
         }
@@ -139,6 +156,7 @@ impl Keyspace<'_> {
         self.lock_all();
         self.count_changes(1);
         if first != second {
+            self.invalidations.everything = true;
             self.signal_database(first, second);
             self.signal_database(second, first);
             self.held.for_each(|stripe| stripe.dbs.swap(first, second));

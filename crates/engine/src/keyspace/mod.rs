@@ -34,6 +34,7 @@ pub(crate) use watch::Watches;
 use crate::effects::{Lane, Pending, Position};
 use crate::locking::Held;
 use crate::pubsub::Message;
+use crate::pubsub::tracking::Invalidations;
 use crate::settings::Cached;
 use crate::stats::Counters;
 use crate::{Engine, Error, Result};
@@ -63,6 +64,12 @@ pub struct Keyspace<'e> {
     lane: Arc<Lane>,
     /// Published when the transaction commits.
     pub(crate) messages: Vec<Message>,
+    pub(crate) invalidations: Invalidations,
+    /// The ID of the client that is writing, or 0 for the server itself.
+    pub(crate) author: u64,
+    /// A call of this many ticks is shown to the slow log and the latency monitor.
+    pub(crate) slow_ticks: u64,
+    pub(crate) monitored: bool,
     /// Changed keys that have waiters, with their databases.
     pub(crate) ready: Vec<(usize, Box<[u8]>)>,
     /// Freed once the stripes are released.
@@ -94,6 +101,10 @@ impl<'e> Keyspace<'e> {
             pending: Pending::default(),
             lane: engine.effects.new_lane(),
             messages: Vec::new(),
+            invalidations: Invalidations::default(),
+            author: 0,
+            slow_ticks: 0,
+            monitored: false,
             ready: Vec::new(),
             litter: Vec::new(),
         }
@@ -235,11 +246,16 @@ impl<'e> Keyspace<'e> {
         }
     }
 
-    /// Tells the clients that watch or wait for `key` that it has changed.
+    /// Tells the clients that watch, wait for or have cached `key` that it has changed.
     #[inline]
     pub(crate) fn signal(&mut self, key: Key) {
-        if !self.held.get(key.stripe()).interests.is_empty() {
+        let Stripe { interests, readers, .. } = self.held.get(key.stripe());
+        let cached = !readers.is_empty() || self.engine.tracking.has_prefixes();
+        if !interests.is_empty() {
             self.signal_interested(key, true);
+        }
+        if cached {
+            self.invalidate(key);
         }
     }
 

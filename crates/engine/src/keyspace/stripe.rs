@@ -9,6 +9,7 @@ use mooli_collections::{KeyHash, Record, Table};
 use super::watch::Watcher;
 use crate::blocking::Waiter;
 use crate::effects::Position;
+use crate::pubsub::tracking::Readers;
 
 pub(crate) struct Stripe {
     pub dbs: Box<[Db]>,
@@ -19,6 +20,7 @@ pub(crate) struct Stripe {
     /// How many of the waiters go on to write another key, as BLMOVE does.
     pub movers: u32,
     pub interests: HashMap<Box<[u8]>, Interest>,
+    pub readers: Readers,
 }
 
 /// The clients that care about one key name, in any database.
@@ -39,6 +41,7 @@ impl Stripe {
             mark: false,
             movers: 0,
             interests: HashMap::new(),
+            readers: Readers::new(),
         }
     }
 

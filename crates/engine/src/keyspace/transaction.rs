@@ -30,7 +30,7 @@ impl Keyspace<'_> {
         Ok(())
     }
 
-    /// Gives the effects so far their place in the stream, and sends the messages.
+    /// Gives the effects so far their place in the stream.
     #[inline]
     pub(crate) fn commit(&mut self, atomic: bool) {
         if !self.pending.is_empty() {
@@ -38,9 +38,17 @@ impl Keyspace<'_> {
             self.held.for_each(|stripe| stripe.last_write = position);
             self.needs = position;
         }
+    }
+
+    /// Sends what has been published and invalidated, which must follow the commit.
+    #[inline]
+    pub(crate) fn send_mail(&mut self) {
+        if !self.invalidations.is_empty() {
+            self.deliver_invalidations();
+        }
         if !self.messages.is_empty() {
             self.note_dependencies();
-            self.engine.pubsub.deliver(self.messages.drain(..), self.needs);
+            self.deliver_messages();
         }
     }
 
@@ -52,6 +60,7 @@ impl Keyspace<'_> {
     #[inline]
     pub(crate) fn end(&mut self, atomic: bool) {
         self.commit(atomic);
+        self.send_mail();
         if !self.ready.is_empty() {
             blocking::serve(self);
         }
@@ -69,7 +78,12 @@ impl Keyspace<'_> {
     /// How expired keys are treated, for anyone but a replayed stream.
     #[inline]
     pub(crate) fn expiry_under(conditions: Conditions) -> Expiry {
-        if conditions.intersects(Conditions::LOADING | Conditions::STOPPING | Conditions::WRITES_REFUSED) {
+        if conditions.intersects(
+            Conditions::LOADING
+                | Conditions::STOPPING
+                | Conditions::WRITES_PAUSED
+                | Conditions::WRITES_REFUSED,
+        ) {
             Expiry::Hide
         } else {
             Expiry::Delete

@@ -1,11 +1,55 @@
-//! Channels and their subscribers.
+//! Channels and their subscribers, and the invalidations of client-side caching.
+//!
+//! A message is encoded once and copied into each subscriber's mailbox under one lock, so
+//! all subscribers see one order, and a transaction's messages are not split by another's.
+
+pub(crate) mod tracking;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use mooli_config::EventClasses;
+use mooli_resp::encode_command;
+use parking_lot::Mutex;
 
-use crate::Event;
-use crate::effects::Position;
+use crate::{Client, Event, Keyspace};
+
+/// The three separate sets of subscriptions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Channel,
+    Pattern,
+    Shard,
+}
+
+impl Scope {
+    pub const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::Shard];
+
+    /// The words that confirm joining and leaving.
+    pub fn verbs(self) -> [&'static str; 2] {
+        [
+            ["subscribe", "unsubscribe"],
+            ["psubscribe", "punsubscribe"],
+            ["ssubscribe", "sunsubscribe"],
+        ][self as usize]
+    }
+}
+
+/// The names that one client has subscribed to, by scope.
+#[derive(Default)]
+pub struct Subscriptions(pub [BTreeSet<Arc<[u8]>>; 3]);
+
+impl Subscriptions {
+    /// The count that a confirmation in `scope` carries.
+    pub fn count(&self, scope: Scope) -> usize {
+        let [channels, patterns, shards] = &self.0;
+        if scope == Scope::Shard { shards.len() } else { channels.len() + patterns.len() }
+    }
+}
 
 pub struct Message {
+    pub sharded: bool,
     pub channel: Vec<u8>,
     pub payload: Vec<u8>,
 }
@@ -28,15 +72,150 @@ impl Message {
         for (_, form, suffix, payload) in forms.into_iter().filter(|form| classes.contains(form.0))
         {
             let channel = [format!("__{form}@{db}__:").as_bytes(), suffix].concat();
-            out.push(Self { channel, payload: payload.to_vec() });
+            out.push(Self { sharded: false, channel, payload: payload.to_vec() });
         }
     }
 }
 
+/// By client ID.
+type Subscribers = BTreeMap<u64, Arc<Client>>;
+
 #[derive(Default)]
-pub struct Broker {}
+struct Directory([HashMap<Arc<[u8]>, Subscribers>; 3]);
+
+impl Directory {
+    /// The groups that receive a message, each with the pattern that it matched.
+    fn audiences<'a>(
+        &'a self,
+        sharded: bool,
+        channel: &'a [u8],
+    ) -> impl Iterator<Item = (Option<&'a [u8]>, &'a Subscribers)> {
+        let [channels, patterns, shards] = &self.0;
+        let exact = if sharded { shards } else { channels }.get(channel);
+        let patterns = patterns.iter().take_while(move |_| !sharded);
+        let matching = patterns.filter(move |(pattern, _)| mooli_glob::matches(pattern, channel));
+        exact
+            .map(|group| (None, group))
+            .into_iter()
+            .chain(matching.map(|(pattern, group)| (Some(&**pattern), group)))
+    }
+
+    /// Sends a message, to leave with the transaction's reply, and counts its receivers.
+    fn send(&self, keyspace: &Keyspace, sharded: bool, channel: &[u8], payload: &[u8]) -> usize {
+        let (mut frame, mut receivers) = (Vec::new(), 0);
+        for (pattern, subscribers) in self.audiences(sharded, channel) {
+            frame.clear();
+            frame.reserve(channel.len() + payload.len() + 64);
+            match pattern {
+                Some(pattern) => {
+                    encode_command(&mut frame, &[b"pmessage", pattern, channel, payload])
+                }
+                None if sharded => encode_command(&mut frame, &[b"smessage", channel, payload]),
+                None => encode_command(&mut frame, &[b"message", channel, payload]),
+            }
+            for client in subscribers.values() {
+                frame[0] = if client.is_resp3() { b'>' } else { b'*' };
+                keyspace.push_to(client, &frame);
+            }
+            receivers += subscribers.len();
+        }
+        receivers
+    }
+}
+
+#[derive(Default)]
+pub struct Broker {
+    directory: Mutex<Directory>,
+}
 
 impl Broker {
-    /// Sends a transaction's messages, to leave once the stream is safe up to `_needs`.
-    pub(crate) fn deliver(&self, _messages: impl Iterator<Item = Message>, _needs: Position) {}
+    /// Subscribes, and returns the count for the confirmation.
+    pub fn subscribe(&self, client: &Arc<Client>, scope: Scope, name: &[u8]) -> usize {
+        let (mut directory, mut own) = (self.directory.lock(), client.subscriptions.lock());
+        let entry = directory.0[scope as usize].entry(name.into());
+        own.0[scope as usize].insert(entry.key().clone());
+        entry.or_default().insert(client.id, client.clone());
+        client.subscribed.store(true, Ordering::Relaxed);
+        own.count(scope)
+    }
+
+    /// Unsubscribes, and returns the count for the confirmation.
+    pub fn unsubscribe(&self, client: &Client, scope: Scope, name: &[u8]) -> usize {
+        let (mut directory, mut own) = (self.directory.lock(), client.subscriptions.lock());
+        let groups = &mut directory.0[scope as usize];
+        if own.0[scope as usize].remove(name)
+            && groups
+                .get_mut(name)
+                .is_some_and(|group| group.remove(&client.id).is_some() && group.is_empty())
+        {
+            groups.remove(name);
+        }
+        client.subscribed.store(own.0.iter().any(|names| !names.is_empty()), Ordering::Relaxed);
+        own.count(scope)
+    }
+
+    pub(crate) fn unsubscribe_all(&self, client: &Client) {
+        for scope in Scope::ALL.into_iter().filter(|_| client.is_subscribed()) {
+            client
+                .subscribed_to(scope)
+                .iter()
+                .for_each(|name| _ = self.unsubscribe(client, scope, name));
+        }
+    }
+
+    /// The names in `scope` that have subscribers.
+    pub fn names(&self, scope: Scope) -> Vec<Arc<[u8]>> {
+        self.directory.lock().0[scope as usize].keys().cloned().collect()
+    }
+
+    pub fn name_count(&self, scope: Scope) -> usize {
+        self.directory.lock().0[scope as usize].len()
+    }
+
+    pub fn subscriber_count(&self, scope: Scope, name: &[u8]) -> usize {
+        self.directory.lock().0[scope as usize].get(name).map_or(0, BTreeMap::len)
+    }
+}
+
+impl Keyspace<'_> {
+    /// Publishes to this server's subscribers, and counts them. Unless the message is all
+    /// that the transaction does, it is kept `until_commit`.
+    pub fn publish(
+        &mut self,
+        sharded: bool,
+        channel: &[u8],
+        payload: &[u8],
+        until_commit: bool,
+    ) -> usize {
+        let directory = self.engine.pubsub.directory.lock();
+        if !until_commit {
+            return directory.send(self, sharded, channel, payload);
+        }
+        self.messages.push(Message {
+            sharded,
+            channel: channel.to_vec(),
+            payload: payload.to_vec(),
+        });
+        directory.audiences(sharded, channel).map(|(_, subscribers)| subscribers.len()).sum()
+    }
+
+    pub(crate) fn deliver_messages(&mut self) {
+        let directory = self.engine.pubsub.directory.lock();
+        for Message { sharded, channel, payload } in std::mem::take(&mut self.messages) {
+            directory.send(self, sharded, &channel, &payload);
+        }
+    }
+
+    /// Sends a frame that answers no command, to leave once this thread's writes are safe.
+    #[inline]
+    pub(crate) fn push_to(&self, client: &Client, frame: &[u8]) {
+        let limit = client.output_limit(self.config()).hard_bytes;
+        if !client.mailbox.send(&[frame], self.needs, if limit == 0 { usize::MAX } else { limit }) {
+            self.counters.client_output_buffer_limit_disconnections.add(1);
+            tracing::warn!(
+                "Closing client {}, which reached its output buffer limit",
+                client.endpoints.peer
+            );
+        }
+    }
 }

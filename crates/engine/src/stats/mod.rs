@@ -1,11 +1,20 @@
 //! Counters. Each thread has its own, which only it writes, so counting costs an ordinary
 //! add and shares no cache line. Readers sum them.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+mod histogram;
+mod incidents;
+mod rates;
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use histogram::Histogram;
+pub(crate) use incidents::SlowCall;
 use parking_lot::Mutex;
+
+use crate::Engine;
 
 /// Errors are counted under at most this many codes, as scripts can invent them.
 const MAX_ERROR_CODES: usize = 128;
@@ -79,12 +88,43 @@ pub struct CommandCounters {
     /// Calls that were refused before they ran, and calls that ran and gave an error.
     pub rejected: Counter,
     pub failed: Counter,
+    times: OnceLock<Box<Histogram>>,
+}
+
+impl CommandCounters {
+    #[inline]
+    pub(crate) fn record(&self, ticks: u64, in_histogram: bool) {
+        self.calls.add(1);
+        self.ticks.add(ticks);
+        if in_histogram {
+            self.times.get_or_init(Box::default).record(ticks);
+        }
+    }
+}
+
+impl Engine {
+    /// The times that a command has taken, rising, each with the calls that took no longer.
+    pub fn latencies(&self, command: usize) -> Vec<(Duration, u64)> {
+        let threads = self.stats.threads.lock();
+        let histograms: Vec<_> =
+            threads.iter().filter_map(|own| own.commands.get(command)?.times.get()).collect();
+        let mut so_far = 0;
+        let buckets =
+            (0..histogram::BUCKETS).take_while(|_| !histograms.is_empty()).filter_map(|bucket| {
+                let calls: u64 = histograms.iter().map(|times| times.0[bucket].get()).sum();
+                so_far += calls;
+                (calls > 0).then(|| (self.clock.span(histogram::ceiling(bucket)), so_far))
+            });
+        buckets.collect()
+    }
 }
 
 #[derive(Default)]
 pub struct Stats {
     threads: Mutex<Vec<Arc<Counters>>>,
     errors: Mutex<BTreeMap<Box<[u8]>, u64>>,
+    samples: Mutex<rates::Samples>,
+    pub(crate) incidents: incidents::Incidents,
 }
 
 impl Stats {
@@ -103,6 +143,10 @@ impl Stats {
     /// The sum over all threads.
     pub fn sum(&self, read: impl Fn(&Counters) -> u64) -> u64 {
         self.threads.lock().iter().map(|counters| read(counters)).sum()
+    }
+
+    pub fn commands_processed(&self) -> u64 {
+        self.sum(|counters| counters.commands.iter().map(|command| command.calls.get()).sum())
     }
 
     /// How many changes the data has had since the server started.
@@ -131,8 +175,9 @@ impl Stats {
     pub fn reset(&self) {
         for counters in self.threads.lock().iter() {
             Counters::NAMED.iter().for_each(|(_, counter)| counter(counters).reset());
-            for CommandCounters { calls, ticks, rejected, failed } in &counters.commands {
+            for CommandCounters { calls, ticks, rejected, failed, times } in &counters.commands {
                 [calls, ticks, rejected, failed].into_iter().for_each(Counter::reset);
+                times.get().into_iter().flat_map(|times| &times.0).for_each(Counter::reset);
             }
         }
         self.errors.lock().clear();

@@ -1,0 +1,103 @@
+//! Those who want to know about a command besides its client: MONITOR, the slow log, the
+//! latency monitor and tracking. All of it is off the usual path.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use crate::client::Modes;
+use crate::pubsub::tracking::Selection;
+use crate::stats::SlowCall;
+use crate::{Context, Flags, Group, Keyspace, Nesting, acl};
+
+impl Keyspace<'_> {
+    /// The fewest ticks that make a call worth a closer look.
+    pub(crate) fn slow_threshold_ticks(&self) -> u64 {
+        const SAMPLE: u64 = 1 << 30;
+        let config = self.config();
+        let monitor =
+            Some(config.latency_monitor_threshold).filter(|threshold| !threshold.is_zero());
+        let ticks = |span: Duration| {
+            (span.div_duration_f64(self.engine.clock.span(SAMPLE)) * SAMPLE as f64) as u64
+        };
+        config.slowlog_log_slower_than.into_iter().chain(monitor).min().map_or(u64::MAX, ticks)
+    }
+}
+
+impl Context<'_, '_> {
+    /// This connection's line in CLIENT LIST, as of now.
+    pub fn describe_client(&self) -> String {
+        if self.nesting != Nesting::Woken {
+            self.session.report_activity(self.engine.clock.ticks());
+        }
+        self.session.client.describe(self.engine)
+    }
+
+    #[cold]
+    pub(super) fn show_monitors(&mut self, words: &[&[u8]]) {
+        if self.command.flags.contains(Flags::ADMIN) {
+            return;
+        }
+        let (now, ends) = (self.engine.clock.now(), &self.session.client.endpoints);
+        let source = match self.nesting {
+            Nesting::Script => "lua".into(),
+            _ if ends.is_unix => format!("unix:{}", ends.peer.trim_end_matches(":0")),
+            _ => ends.peer.to_string(),
+        };
+        let mut line = format!(
+            "{}.{:06} [{} {source}]",
+            now.as_secs(),
+            now.subsec_micros(),
+            self.keyspace.db()
+        );
+        for word in acl::redacted(self.command, words).iter() {
+            write!(line, " {}", mooli_resp::quote(word)).expect("a string takes any write");
+        }
+        let mut frame = mooli_resp::Reply::default();
+        frame.simple(line);
+        self.engine
+            .clients
+            .monitors
+            .lock()
+            .iter()
+            .for_each(|monitor| self.keyspace.push_to(monitor, &frame.bytes));
+    }
+
+    #[cold]
+    pub(super) fn note_slow(&mut self, words: &[&[u8]], ticks: u64) {
+        let (took, config, flags) =
+            (self.engine.clock.span(ticks), self.keyspace.config(), self.command.flags);
+        self.engine.note_latency(
+            if flags.contains(Flags::FAST) { "fast-command" } else { "command" },
+            took,
+        );
+        if flags.contains(Flags::SKIP_SLOWLOG)
+            || config.slowlog_log_slower_than.is_none_or(|threshold| took < threshold)
+        {
+            return;
+        }
+        let words = acl::redacted(self.command, words);
+        let call =
+            SlowCall::new(config, &self.session.client, &words, took, self.engine.clock.now_ms());
+        self.session.log_when_answered(self.engine, call);
+    }
+
+    /// Notes the keys that a tracking client has just read.
+    pub(super) fn track_reads(&mut self, words: &[&[u8]]) {
+        let caching = self.session.modes.contains(Modes::CACHING);
+        let wanted = match self.session.selection {
+            Selection::All => true,
+            Selection::OptIn => caching,
+            Selection::OptOut => !caching,
+            Selection::Broadcast => false,
+        };
+        // A script's reads are tracked one by one.
+        if wanted
+            && self.command.flags.contains(Flags::READONLY)
+            && self.command.group != Group::Scripting
+        {
+            let (keyspace, id) = (&mut *self.keyspace, self.session.client.id);
+            self.command
+                .find_keys(words, |position, _| keyspace.track(keyspace.key(words[position]), id));
+        }
+    }
+}

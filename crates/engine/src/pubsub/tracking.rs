@@ -1,0 +1,213 @@
+//! Client-side caching: remembering who has read a key, and telling them when it changes.
+//!
+//! Readers are noted and invalidations queued under the key's stripe, so none is missed.
+//! As in Redis, keys are tracked by name alone, whatever their database.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use mooli_resp::{Protocol, Reply};
+use parking_lot::Mutex;
+
+use crate::keyspace::Locks;
+use crate::{Client, Key, Keyspace};
+
+/// The IDs of the clients that have read each key of a stripe.
+pub(crate) type Readers = HashMap<Box<[u8]>, BTreeSet<u64>>;
+
+/// Which reads a client wants tracked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Selection {
+    #[default]
+    All,
+    OptIn,
+    OptOut,
+    /// None: it hears of every key under its prefixes instead.
+    Broadcast,
+}
+
+/// How one client has set up tracking.
+#[derive(Clone)]
+pub struct Tracker {
+    pub client: Arc<Client>,
+    pub selection: Selection,
+    pub prefixes: BTreeSet<Box<[u8]>>,
+    /// The client that gets the invalidations, if another.
+    pub redirect: Option<u64>,
+    pub redirect_is_broken: bool,
+    /// The client is not told of its own writes.
+    pub no_loop: bool,
+}
+
+#[derive(Default)]
+struct Trackers {
+    by_id: HashMap<u64, Tracker>,
+    by_prefix: BTreeMap<Box<[u8]>, BTreeSet<u64>>,
+}
+
+#[derive(Default)]
+pub struct Tracking {
+    trackers: Mutex<Trackers>,
+    has_prefixes: AtomicBool,
+    /// How many keys have readers, and how many readers those have in all.
+    pub keys: AtomicUsize,
+    pub items: AtomicUsize,
+}
+
+/// What a transaction has to tell the tracking clients.
+#[derive(Default)]
+pub(crate) struct Invalidations {
+    /// Each changed key, with the client that changed it and those that had read it.
+    keys: Vec<(Box<[u8]>, u64, BTreeSet<u64>)>,
+    pub everything: bool,
+}
+
+impl Invalidations {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && !self.everything
+    }
+}
+
+impl Tracking {
+    pub fn get(&self, id: u64) -> Option<Tracker> {
+        self.trackers.lock().by_id.get(&id).cloned()
+    }
+
+    /// Starts, changes or with `None` ends a client's tracking.
+    pub fn set(&self, id: u64, tracker: Option<Tracker>) {
+        let Trackers { by_id, by_prefix } = &mut *self.trackers.lock();
+        for prefix in by_id.remove(&id).into_iter().flat_map(|old| old.prefixes) {
+            if by_prefix.get_mut(&prefix).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
+                by_prefix.remove(&prefix);
+            }
+        }
+        for prefix in tracker.iter().flat_map(|new| &new.prefixes) {
+            by_prefix.entry(prefix.clone()).or_default().insert(id);
+        }
+        by_id.extend(tracker.map(|tracker| (id, tracker)));
+        self.has_prefixes.store(!by_prefix.is_empty(), Ordering::SeqCst);
+    }
+
+    /// How many clients track, and how many prefixes they follow.
+    pub fn counts(&self) -> (usize, usize) {
+        let trackers = self.trackers.lock();
+        (trackers.by_id.len(), trackers.by_prefix.len())
+    }
+
+    #[inline]
+    pub fn has_prefixes(&self) -> bool {
+        self.has_prefixes.load(Ordering::SeqCst)
+    }
+
+    fn forget(&self, readers: &BTreeSet<u64>) {
+        self.keys.fetch_sub(1, Ordering::Relaxed);
+        self.items.fetch_sub(readers.len(), Ordering::Relaxed);
+    }
+}
+
+impl Keyspace<'_> {
+    /// Notes that a client has read `key`.
+    pub(crate) fn track(&mut self, key: Key, client: u64) {
+        let readers = self.held.get_mut(key.stripe()).readers.entry(key.bytes.into()).or_default();
+        self.engine.tracking.keys.fetch_add(readers.is_empty().into(), Ordering::Relaxed);
+        self.engine.tracking.items.fetch_add(readers.insert(client).into(), Ordering::Relaxed);
+    }
+
+    #[inline(never)]
+    pub(crate) fn invalidate(&mut self, key: Key) {
+        let readers = self.held.get_mut(key.stripe()).readers.remove(key.bytes);
+        readers.iter().for_each(|readers| self.engine.tracking.forget(readers));
+        if readers.is_some() || self.engine.tracking.has_prefixes() {
+            self.invalidations.keys.push((
+                key.bytes.into(),
+                self.author,
+                readers.unwrap_or_default(),
+            ));
+        }
+    }
+
+    pub(crate) fn deliver_invalidations(&mut self) {
+        let (Invalidations { keys, everything }, tracking) =
+            (std::mem::take(&mut self.invalidations), &self.engine.tracking);
+        let Trackers { by_id, by_prefix } = &mut *tracking.trackers.lock();
+        if everything {
+            self.held.for_each(|stripe| {
+                std::mem::take(&mut stripe.readers).values().for_each(|ids| tracking.forget(ids))
+            });
+            return by_id.values_mut().for_each(|tracker| self.tell(tracker, None));
+        }
+        for (key, author, readers) in &keys {
+            for id in readers {
+                if let Some(tracker) = by_id.get_mut(id)
+                    && tracker.selection != Selection::Broadcast
+                    && !(tracker.no_loop && id == author)
+                {
+                    self.tell(tracker, Some(BTreeSet::from([&**key])));
+                }
+            }
+        }
+        for (prefix, ids) in by_prefix.iter() {
+            let changed: Vec<_> = keys.iter().filter(|(key, ..)| key.starts_with(prefix)).collect();
+            for id in ids.iter().take_while(|_| !changed.is_empty()) {
+                let tracker = by_id.get_mut(id).expect("a prefix's followers are trackers");
+                let news =
+                    changed.iter().filter(|(_, author, _)| !(tracker.no_loop && id == author));
+                let news: BTreeSet<_> = news.map(|(key, ..)| &**key).collect();
+                if !news.is_empty() {
+                    self.tell(tracker, Some(news));
+                }
+            }
+        }
+    }
+
+    /// Tells a tracker that these keys have changed, or with `None` that any may have.
+    fn tell(&self, tracker: &mut Tracker, keys: Option<BTreeSet<&[u8]>>) {
+        let receiver =
+            tracker.redirect.map_or(Some(tracker.client.clone()), |id| self.engine.clients.get(id));
+        let Some(receiver) = receiver else {
+            tracker.redirect_is_broken = true;
+            if let Some(id) = tracker.redirect.filter(|_| tracker.client.is_resp3()) {
+                self.push_to(
+                    &tracker.client,
+                    format!(">2\r\n$21\r\ntracking-redir-broken\r\n:{id}\r\n").as_bytes(),
+                );
+            }
+            return;
+        };
+        let (protocol, heading): (_, &[_]) = match receiver.is_resp3() {
+            true => (Protocol::Resp3, &["invalidate"]),
+            false if tracker.redirect.is_some() && receiver.is_subscribed() => {
+                (Protocol::Resp2, &["message", "__redis__:invalidate"])
+            }
+            false => return,
+        };
+        let mut frame = Reply::new(protocol);
+        frame.push(heading.len() + 1);
+        heading.iter().for_each(|word| frame.bulk(word));
+        match keys {
+            Some(keys) => frame.bulks(keys),
+            None => frame.null(),
+        }
+        self.push_to(&receiver, &frame.bytes);
+    }
+
+    /// Invalidates keys that have not changed, until `tracking-table-max-keys` holds.
+    pub(crate) fn limit_tracking(&mut self) {
+        let (tracking, limit) = (&self.engine.tracking, self.config().tracking_table_max_keys);
+        let excess = || {
+            if limit == 0 { 0 } else { tracking.keys.load(Ordering::Relaxed).saturating_sub(limit) }
+        };
+        let (first, share) = (self.rng.u8(..), excess().div_ceil(64));
+        for stripe in (first..=u8::MAX).chain(0..first).take_while(|_| excess() > 0) {
+            let _ = self.transact(Locks::Stripes(&[stripe]), |keyspace| {
+                let victims = keyspace.held.get_mut(stripe).readers.extract_if(|_, _| true);
+                for (key, readers) in victims.take(share.max(16).min(excess())) {
+                    tracking.forget(&readers);
+                    keyspace.invalidations.keys.push((key, 0, readers));
+                }
+            });
+        }
+    }
+}
