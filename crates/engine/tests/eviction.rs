@@ -1,0 +1,293 @@
+//! Eviction and compaction on the real heap. It is shared, so the tests take turns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use mooli_config::Config;
+use mooli_engine::settings::Rejected;
+use mooli_engine::{Engine, Executor, Housekeeper, Origin, Session, Stop};
+use mooli_heap::{Heap, used_bytes};
+use mooli_resp::Reply;
+use mooli_transcript::{FakeClock, render, transcript};
+use parking_lot::Mutex;
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+static TURN: Mutex<()> = Mutex::new(());
+
+const KB: usize = 1024;
+const OOM: &str = "(error) OOM command not allowed when used memory > 'maxmemory'.";
+
+/// A client of an engine that keeps no log, so that only the data grows.
+struct Client<'e> {
+    engine: &'e Engine,
+    clock: &'e FakeClock,
+    executor: Executor<'e>,
+    housekeeper: Housekeeper<'e>,
+    session: Session,
+}
+
+fn with_client(test: impl FnOnce(&mut Client)) {
+    let _turn = TURN.lock();
+    let clock = Arc::new(FakeClock::default());
+    let engine = Engine::new(Config::default(), clock.clone(), 1);
+    test(&mut Client::new(&engine, &clock));
+}
+
+impl<'e> Client<'e> {
+    fn new(engine: &'e Engine, clock: &'e FakeClock) -> Self {
+        let (executor, housekeeper) = (Executor::new(engine), Housekeeper::new(engine));
+        let session = Session::internal(engine, Origin::Client);
+        Self { engine, clock, executor, housekeeper, session }
+    }
+
+    /// Runs a command, with the housekeeper's help if it has to wait.
+    fn call(&mut self, command: &str) -> String {
+        let (input, mut reply) = (format!("{command}\r\n"), Reply::default());
+        while self.executor.run(&mut self.session, input.as_bytes(), &mut reply, &mut ()).stop
+            == Stop::Stalled
+        {
+            self.housekeeper.tick();
+        }
+        render(&reply.bytes).remove(0)
+    }
+
+    fn number(&mut self, command: &str) -> usize {
+        self.call(command).trim_start_matches("(integer) ").parse().unwrap()
+    }
+
+    fn configure(&self, name: &str, value: impl ToString) {
+        let edit = |config: &mut Config| {
+            config.set(name, &value.to_string()).unwrap();
+            Ok::<_, Rejected>(())
+        };
+        self.engine.reconfigure(edit).unwrap();
+    }
+
+    fn limit(&self, policy: &str, bytes: usize) -> usize {
+        self.configure("maxmemory-policy", policy);
+        self.configure("maxmemory", bytes);
+        bytes
+    }
+
+    fn fill(&mut self, prefix: &str, count: usize, options: &str) {
+        let value = "v".repeat(200);
+        for index in 0..count {
+            assert_eq!(self.call(&format!("SET {prefix}{index} {value} {options}")), "OK");
+        }
+    }
+
+    fn read(&mut self, prefix: &str, count: usize) {
+        (0..count).for_each(|index| _ = self.call(&format!("STRLEN {prefix}{index}")));
+    }
+
+    fn survivors(&mut self, prefix: &str, count: usize) -> usize {
+        (0..count).map(|index| self.number(&format!("EXISTS {prefix}{index}"))).sum()
+    }
+
+    fn wait(&mut self, seconds: u64) {
+        self.clock.advance(seconds * 1000);
+        self.housekeeper.tick();
+    }
+
+    /// Runs the housekeeper until it has nothing to catch up on.
+    fn settle(&mut self) {
+        assert!((0..1000).any(|_| self.housekeeper.tick() > Duration::from_millis(10)));
+    }
+}
+
+#[test]
+fn every_policy_keeps_to_the_limit_and_to_its_keys() {
+    let volatile = ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"];
+    for policy in volatile.into_iter().chain(["allkeys-lru", "allkeys-lfu", "allkeys-random"]) {
+        with_client(|client| {
+            client.fill("lasting", 500, "");
+            let limit = client.limit(policy, used_bytes() + 200 * KB);
+            client.fill("passing", 2500, "EX 100");
+            assert!(used_bytes().abs_diff(limit) < 16 * KB, "{policy}");
+            let untouched = client.survivors("lasting", 500) == 500;
+            assert_eq!(untouched, volatile.contains(&policy), "{policy}");
+        });
+    }
+}
+
+#[test]
+fn keys_in_use_outlive_a_scan_in_another_database() {
+    for policy in ["allkeys-lru", "allkeys-lfu"] {
+        with_client(|client| {
+            client.limit(policy, used_bytes() + 600 * KB);
+            client.fill("hot", 500, "");
+            for round in 0..8 {
+                client.wait(1);
+                client.read("hot", 500);
+                client.call("SELECT 1");
+                client.fill(&format!("scan{round}:"), 1000, "");
+                client.call("SELECT 0");
+            }
+            assert_eq!(client.survivors("hot", 500), 500, "{policy}");
+        });
+    }
+}
+
+#[test]
+fn volatile_ttl_takes_the_nearest_deadlines() {
+    with_client(|client| {
+        client.fill("far", 500, "EX 1000");
+        client.fill("near", 1500, "EX 10");
+        client.limit("volatile-ttl", used_bytes() - 100 * KB);
+        assert_eq!(client.survivors("far", 500), 500);
+        assert!(client.survivors("near", 1500) < 1200);
+    });
+}
+
+#[test]
+fn a_rare_volatile_key_is_found_before_writes_are_refused() {
+    with_client(|client| {
+        client.fill("lasting", 10_000, "");
+        client.fill("passing", 2, "EX 100");
+        client.limit("volatile-lru", used_bytes() - 100 * KB);
+        assert_eq!(client.call("SET k v"), OOM);
+        assert_eq!(client.number("DBSIZE"), 10_000);
+        client.call("FLUSHALL ASYNC");
+        assert_eq!(client.call("SET k v"), "OK");
+    });
+}
+
+#[test]
+fn lowering_the_limit_leaves_the_work_to_the_housekeeper() {
+    with_client(|client| {
+        let empty = used_bytes();
+        client.fill("k", 20_000, "");
+        let before = used_bytes();
+        let limit = client.limit("allkeys-lru", empty + 500 * KB);
+        client.fill("more", 1000, "");
+        assert!(client.number("DBSIZE") > 18_000 && used_bytes() < before);
+        client.settle();
+        assert!(used_bytes().abs_diff(limit) < 16 * KB);
+    });
+}
+
+fn fill_set(client: &mut Client, batches: usize) {
+    for batch in 0..batches {
+        let members: String = (0..100).map(|index| format!(" {batch:020}:{index:020}")).collect();
+        assert_eq!(client.number(&format!("SADD big{members}")), 100);
+    }
+}
+
+#[test]
+fn memory_usage_is_what_the_heap_gave() {
+    with_client(|client| {
+        let before = used_bytes();
+        fill_set(client, 100);
+        let taken = used_bytes() - before;
+        for command in ["MEMORY USAGE big SAMPLES 0", "MEMORY USAGE big SAMPLES 5"] {
+            assert!(client.number(command).abs_diff(taken) < taken / 50, "{command}");
+        }
+    });
+}
+
+#[test]
+fn a_huge_victim_pays_for_all_the_room_it_frees() {
+    with_client(|client| {
+        fill_set(client, 300);
+        client.wait(10);
+        client.fill("small", 20, "");
+        client.limit("allkeys-lru", used_bytes() - 200 * KB);
+        assert_eq!(client.call("SET k v"), "OK");
+        assert_eq!((client.number("EXISTS big"), client.number("DBSIZE")), (0, 21));
+    });
+}
+
+#[test]
+fn compaction_returns_the_pages_of_deleted_keys_and_members() {
+    with_client(|client| {
+        client.configure("active-defrag-ignore-bytes", "256kb");
+        client.fill("k", 15_000, "");
+        fill_set(client, 500);
+        for index in (0..15_000).filter(|index| index % 10 > 0) {
+            client.call(&format!("DEL k{index}"));
+        }
+        client.call("SPOP big 45000");
+        mooli_heap::flush_thread_cache();
+        assert!(mooli_heap::compactable_bytes() > 4000 * KB);
+        let before = mooli_heap::resident_bytes();
+
+        client.settle();
+        (0..2).for_each(|_| client.wait(1));
+        assert!(mooli_heap::compactable_bytes() < 512 * KB);
+        assert!(mooli_heap::resident_bytes() < before - 4000 * KB);
+        assert_eq!((client.survivors("k", 15_000), client.number("SCARD big")), (1500, 5000));
+    });
+}
+
+#[test]
+fn compaction_gives_up_on_waste_that_is_not_in_the_data() {
+    with_client(|client| {
+        client.configure("active-defrag-ignore-bytes", "256kb");
+        let blocks: Vec<_> = (0..20_000).map(|_| Box::new([0_u8; 333])).collect();
+        let _pinned: Vec<_> = blocks.into_iter().step_by(10).collect();
+        assert!(client.housekeeper.tick() < Duration::from_millis(10));
+        client.settle();
+    });
+}
+
+#[test]
+fn threads_that_write_together_keep_to_the_limit() {
+    with_client(|client| {
+        let limit = client.limit("allkeys-lru", used_bytes() + 1000 * KB);
+        let (engine, clock) = (client.engine, client.clock);
+        std::thread::scope(|scope| {
+            for prefix in ["a", "b", "c"] {
+                scope.spawn(move || Client::new(engine, clock).fill(prefix, 5000, ""));
+            }
+        });
+        assert!(used_bytes().abs_diff(limit) < 400 * KB);
+        assert!(client.number("DBSIZE") > 2000);
+    });
+}
+
+#[test]
+fn evictions_are_logged_and_a_full_server_refuses_only_growth() {
+    let _turn = TURN.lock();
+    transcript(
+        r#"
+        > MSET a 1 b 2
+        OK
+        > SET passing 3 PXAT 1800000000000
+        OK
+        watcher> WATCH passing
+        OK
+        queued> MULTI
+        OK
+        queued> INCR a
+        QUEUED
+        @ effects
+        MSET a 1 b 2
+        SET passing 3 PXAT 1800000000000
+        @ config maxmemory-policy volatile-random
+        @ config maxmemory 1
+        @ sweep
+        @ effects
+        DEL passing
+        watcher> MULTI
+        OK
+        watcher> EXEC
+        (nil array)
+        queued> EXEC
+        (error) EXECABORT Transaction discarded because of: OOM command not allowed ...
+        > SET c 4
+        (error) OOM command not allowed when used memory > 'maxmemory'.
+        > MULTI
+        OK
+        > GET a
+        QUEUED
+        > DEL b
+        QUEUED
+        > EXEC
+        ["1", ...1]
+        @ config maxmemory 0
+        > SET c 4
+        OK
+        "#,
+    );
+}
