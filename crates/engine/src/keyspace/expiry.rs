@@ -107,7 +107,9 @@ impl Keyspace<'_> {
     pub(crate) fn banish(&mut self, key: Key, slot: Slot, event: Event) -> Record {
         let record = self.unlink(key, slot);
         self.log_aside(&[b"DEL", key.bytes]);
+        let author = std::mem::take(&mut self.author);
         self.signal(key);
+        self.author = author;
         self.announce(event, key);
         record
     }
