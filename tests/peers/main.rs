@@ -2,4 +2,5 @@
 //! `scripts/test-peers` installs those and runs these.
 
 mod applications;
+mod debugger;
 mod differential;

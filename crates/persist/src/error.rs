@@ -19,7 +19,7 @@ pub enum Error {
     #[error("cannot load {} at offset {offset}: {problem}", path.display())]
     Unusable { path: PathBuf, offset: u64, problem: String },
 
-    /// The files do not belong together, and only their owner can choose.
+    /// Only the operator can resolve this, as when the files do not belong together.
     #[error("{0}")]
     Conflict(String),
 

@@ -32,7 +32,11 @@ pub(crate) trait Target: Sync {
     fn limits(&self) -> NodeLimits;
     /// Takes all of `records`, or names one that cannot be taken and says why.
     fn insert(&self, database: u64, records: &mut Vec<Record>) -> Result<(), (Record, Fault)>;
-    /// Called with a snapshot's function libraries once its checksum has matched.
+    /// Called on several threads at once when the checksum has matched. Fails with a repeated key.
+    fn index(&self) -> Result<(), Record> {
+        Ok(())
+    }
+    /// Called last, with the snapshot's function libraries.
     fn complete(&self, functions: &[Vec<u8>]) -> Result<(), String>;
     /// Reports that `bytes` more of the files have been read.
     fn advance(&self, bytes: u64);
@@ -66,13 +70,27 @@ pub(crate) fn load(file: &File, target: &impl Target) -> Result<Loaded> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let threads = cores.min((file.size_bytes()? / MIN_BYTES_PER_THREAD) as usize);
     let loaded = read(file.reader(0), threads, target).map_err(|error| explain(file, error))?;
+    on_threads(threads, || target.index()).into_iter().collect::<Result<(), _>>().map_err(
+        |record| {
+            file.unusable(0, format!("the key \"{}\" is repeated", record.key().escape_ascii()))
+        },
+    )?;
     target.complete(&loaded.metadata.functions).map_err(|problem| file.unusable(0, problem))?;
     Ok(loaded)
 }
 
+/// Runs `work` on this thread and as many others as make up `threads`.
+fn on_threads<T: Send>(threads: usize, work: impl Fn() -> T + Sync) -> Vec<T> {
+    thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(&work)).collect();
+        let joined = others.into_iter().map(|other| other.join().expect("loading does not panic"));
+        [work()].into_iter().chain(joined).collect()
+    })
+}
+
 struct Shared<R> {
     reader: Reader<R>,
-    failure: Option<mooli_rdb::Error>,
+    failed: bool,
 }
 
 fn read(
@@ -80,24 +98,14 @@ fn read(
     threads: usize,
     target: &impl Target,
 ) -> Result<Loaded, mooli_rdb::Error> {
-    let shared = Mutex::new(Shared { reader: Reader::new(source)?, failure: None });
-    let work = || {
-        if let Err(error) = load_batches(&shared, target) {
-            // Threads fail in any order, and the earliest fault is the one to report.
-            let failure = &mut shared.lock().failure;
-            *failure = failure.take().into_iter().chain([error]).min_by_key(|error| match error {
-                mooli_rdb::Error::Io(_) => 0,
-                mooli_rdb::Error::Rejected { offset, .. } => *offset,
-            });
-        }
-    };
-    thread::scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(work);
-        }
-        work();
+    let shared = Mutex::new(Shared { reader: Reader::new(source)?, failed: false });
+    let work = || load_batches(&shared, target).inspect_err(|_| shared.lock().failed = true).err();
+    // Threads fail in any order, and the earliest fault is the one to report.
+    let failure = on_threads(threads, work).into_iter().flatten().min_by_key(|error| match error {
+        mooli_rdb::Error::Io(_) => 0,
+        mooli_rdb::Error::Rejected { offset, .. } => *offset,
     });
-    let Shared { reader, failure } = shared.into_inner();
+    let reader = shared.into_inner().reader;
     let (version, checksum, size_bytes) = (reader.version(), reader.checksum(), reader.offset());
     failure.map_or(Ok(Loaded { version, checksum, size_bytes, metadata: reader.metadata }), Err)
 }
@@ -110,9 +118,9 @@ fn load_batches(
     let (mut database, mut records) = (0, Vec::new());
     loop {
         let offset = {
-            let Shared { reader, failure } = &mut *shared.lock();
+            let Shared { reader, failed } = &mut *shared.lock();
             let offset = reader.offset();
-            if failure.is_some() || !reader.fill(&mut batch)? {
+            if *failed || !reader.fill(&mut batch).inspect_err(|_| *failed = true)? {
                 return Ok(());
             }
             target.advance(reader.offset() - offset);

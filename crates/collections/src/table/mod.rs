@@ -79,6 +79,44 @@ impl<T> Default for Table<T> {
 }
 
 impl<T: Element> Table<T> {
+    /// Builds a table at its final size, reading no element unless `due` does or two hashes
+    /// are equal. If two keys are equal too, one of the elements comes back as the error.
+    pub fn build(mut hashed: Vec<(KeyHash, T)>, due: impl Fn(&T) -> u64) -> Result<Self, T> {
+        hashed.sort_unstable_by_key(|(hash, _)| hash.0);
+        let is_repeat = |&index: &usize| {
+            let (hash, element) = &hashed[index];
+            let mut equal = hashed[..index].iter().rev().take_while(|other| other.0.0 == hash.0);
+            equal.any(|other| other.1.key() == element.key())
+        };
+        if let Some(index) = (0..hashed.len()).find(is_repeat) {
+            return Err(hashed.swap_remove(index).1);
+        }
+
+        let count = hashed.len().div_ceil(SPLIT_ABOVE);
+        let segments = std::iter::repeat_with(Segment::empty).take(count).collect();
+        let mut table = Self { segments, len: hashed.len(), due: NEVER };
+        let depth = |number: usize| {
+            let unsplit = count - (1 << count.ilog2())..1 << count.ilog2();
+            count.ilog2() as u8 + u8::from(!unsplit.contains(&number))
+        };
+        (0..count).for_each(|number| table.segments[number].depth = depth(number));
+        let mut hashed = hashed.into_iter();
+        while let [(first, _), ..] = hashed.as_slice() {
+            let number = table.locate(first.0);
+            let len = hashed.as_slice().partition_point(|(hash, _)| table.locate(hash.0) == number);
+            let segment = &mut table.segments[number];
+            let tagged = hashed.by_ref().take(len).map(|(hash, mut element)| {
+                element.set_tag(segment.tag(hash.0));
+                element
+            });
+            let elements: Vec<_> = tagged.collect();
+            let first_due = elements.iter().map(&due).fold(NEVER, u64::min);
+            *segment = Segment::from_sorted(elements, segment.depth, first_due);
+            table.due = table.due.min(first_due);
+        }
+        Ok(table)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len

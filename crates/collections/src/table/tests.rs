@@ -104,3 +104,17 @@ fn stays_dense_at_every_size() {
         assert!(filled(count).memory_bytes() < count as usize * 12);
     }
 }
+
+#[test]
+fn a_built_table_grows_and_shrinks_like_any_other() {
+    let hashed = |id: u32| (KeyHash::of(&id.to_le_bytes()), Blob::from(&id.to_le_bytes()[..]));
+    for count in [0, 1, 768, 769, 2000, 4000] {
+        let built = Table::build((0..count).map(hashed).collect(), |element| id(element).into());
+        let Ok(mut table) = built else { panic!("the keys are distinct") };
+        assert_eq!((table.len(), table.due), (count as usize, if count == 0 { NEVER } else { 0 }));
+        (count..2 * count).for_each(|number| _ = add(&mut table, number));
+        assert!((0..2 * count).all(|number| take(&mut table, number)) && table.is_empty());
+    }
+    let repeated = Table::build((0..100).chain([7]).map(hashed).collect(), |_| NEVER);
+    assert_eq!(repeated.err().as_ref().map(id), Some(7));
+}

@@ -98,8 +98,12 @@ impl Target for Loader<'_> {
             return records.pop().map_or(Ok(()), |record| Err((record, Fault::Unsupported(what))));
         }
         self.progress.keys.fetch_add(records.len() as u64, Relaxed);
-        let inserted = self.dataset.read().extend(database as usize, records.drain(..));
-        inserted.map_err(|record| (record, Fault::Invalid("the key is repeated")))
+        self.dataset.read().extend(database as usize, records.drain(..));
+        Ok(())
+    }
+
+    fn index(&self) -> Result<(), Record> {
+        self.dataset.read().index()
     }
 
     fn complete(&self, functions: &[Vec<u8>]) -> Result<(), String> {

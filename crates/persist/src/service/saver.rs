@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use mooli_config::ShutdownOptions;
 use mooli_engine::snapshot::{Cut, Snapshot};
+use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Ticket};
 use mooli_rdb::Writer;
 
@@ -16,6 +17,7 @@ use crate::snapshot::aux;
 use crate::store::{Logging, Store};
 
 const TICK: Duration = Duration::from_millis(100);
+const SCRIPT_RUNS: &str = "a script is still running";
 
 pub(super) fn run(engine: &Engine) -> ! {
     let persistence = Persistence::of(engine);
@@ -132,7 +134,7 @@ pub(super) fn at_cut<'e, T>(
             return Ok(outcome);
         }
         if Persistence::of(engine).schedule.lock().stopping {
-            return Err(io::Error::other("a script is still running"));
+            return Err(io::Error::other(SCRIPT_RUNS));
         }
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -205,17 +207,34 @@ pub(super) fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<()>
     // Data that is still loading must not replace the files that it comes from.
     let Some(store) = persistence.store.get() else { return Ok(()) };
     persistence.schedule.lock().stopping = true;
-    let mut store = store.lock();
-    stop_or_move(engine, &mut store)?;
+    let outcome = loop {
+        match store.try_lock_for(TICK) {
+            Some(mut store) => break close(engine, &mut store, options),
+            // A save cannot get past a script that never ends, but the log needs no stripe.
+            None if engine.state.is(Conditions::BUSY) && (options.nosave || options.force) => {
+                engine.effects.pump();
+                break persistence.journal.log.sync();
+            }
+            None if engine.state.is(Conditions::BUSY) => {
+                break Err(Error::Conflict(SCRIPT_RUNS.into()));
+            }
+            None => {}
+        }
+    };
+    persistence.schedule.lock().stopping = outcome.is_ok();
+    outcome
+}
 
+fn close(engine: &Engine, store: &mut Store, options: ShutdownOptions) -> Result<()> {
+    let persistence = Persistence::of(engine);
+    stop_or_move(engine, store)?;
     let switching_on = persistence.schedule.lock().wants_logging && store.logging() != Logging::On;
     let by_settings = switching_on || !engine.settings.get().save.is_empty();
     if options.save || (by_settings && !options.nosave) {
         tracing::info!("Saving the final snapshot");
-        if let Err(error) = save(engine, &mut store, || {}).map_err(survive) {
+        if let Err(error) = save(engine, store, || {}).map_err(survive) {
             let logged = store.logging() == Logging::On && !options.save;
             if !logged && !options.force {
-                persistence.schedule.lock().stopping = false;
                 return Err(error);
             }
             tracing::error!("Could not save: {error}");
