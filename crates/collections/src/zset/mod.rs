@@ -131,41 +131,42 @@ impl<'a> ZSet<'a> {
 
     /// The ranks of the entries with scores between `min` and `max`.
     pub fn ranks_by_score(self, min: Bound<f64>, max: Bound<f64>) -> Range<usize> {
-        self.ranks_between(
-            min,
-            max,
-            |entry, bound| entry.score < bound,
-            |entry, bound| entry.score <= bound,
-        )
+        self.ranks_between(min, max, |bound, inclusive| {
+            self.partition_point(|entry| entry.score < bound || (inclusive && entry.score == bound))
+        })
     }
 
-    /// The ranks of the members between `min` and `max`. It is meaningful only if all scores are equal.
+    /// The ranks of the members between `min` and `max`, which means something only if all scores
+    /// are equal. Otherwise the answer is arbitrary, but the same for equal sets of any history.
     pub fn ranks_by_member(self, min: Bound<&[u8]>, max: Bound<&[u8]>) -> Range<usize> {
-        self.ranks_between(
-            min,
-            max,
-            |entry, bound| entry.member < bound,
-            |entry, bound| entry.member <= bound,
-        )
+        let mut scores = self.iter().map(|entry| entry.score);
+        let is_level = scores.next() == scores.next_back();
+        self.ranks_between(min, max, |bound, inclusive| {
+            let is_before =
+                |entry: Entry| if inclusive { entry.member <= bound } else { entry.member < bound };
+            if is_level {
+                self.partition_point(is_before)
+            } else {
+                block::partition_point(self.len(), |rank| self.get(rank).is_some_and(is_before))
+            }
+        })
     }
 
-    fn ranks_between<T: Copy>(
+    /// `count_to` counts the entries below a bound, and those equal to it if told to.
+    fn ranks_between<T>(
         self,
         min: Bound<T>,
         max: Bound<T>,
-        is_below: impl Fn(Entry, T) -> bool,
-        is_within: impl Fn(Entry, T) -> bool,
+        count_to: impl Fn(T, bool) -> usize,
     ) -> Range<usize> {
-        let below = |bound| self.partition_point(|entry| is_below(entry, bound));
-        let within = |bound| self.partition_point(|entry| is_within(entry, bound));
         let start = match min {
-            Bound::Included(bound) => below(bound),
-            Bound::Excluded(bound) => within(bound),
+            Bound::Included(bound) => count_to(bound, false),
+            Bound::Excluded(bound) => count_to(bound, true),
             Bound::Unbounded => 0,
         };
         let end = match max {
-            Bound::Included(bound) => within(bound),
-            Bound::Excluded(bound) => below(bound),
+            Bound::Included(bound) => count_to(bound, true),
+            Bound::Excluded(bound) => count_to(bound, false),
             Bound::Unbounded => self.len(),
         };
         start..end.max(start)
@@ -287,6 +288,15 @@ impl<'a> ZSetMut<'a> {
             None => block::remove(self.0, ranks),
         }
     }
+}
+
+/// A record of `entries`, which are best given in ascending or descending order.
+pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Record {
+    let mut record = Record::empty(Kind::ZSet, key);
+    for entry in entries {
+        ZSetMut::of(&mut record).insert(entry.member, entry.score);
+    }
+    record
 }
 
 impl Buffer for Record {

@@ -176,3 +176,16 @@ fn a_scan_finds_each_lasting_member_once_while_the_set_changes() {
     }
     assert_eq!(seen.iter().filter(|member| member.starts_with(b"stays")).count(), 1000);
 }
+
+#[test]
+fn member_ranges_over_mixed_scores_do_not_depend_on_history() {
+    let mut rng = Rng::with_seed(9);
+    let mut pair = Pair::new();
+    (0..1000).for_each(|number| pair.insert(number.to_string().into(), rng.f64()));
+    let grown = ZSet::of(&pair.record);
+    let loaded = record(b"key", grown.iter().rev());
+    for bound in [b"2", b"5", b"8"].map(|member| Bound::Included(&member[..])) {
+        let ranks = |set: ZSet| set.ranks_by_member(bound, Bound::Unbounded);
+        assert_eq!(ranks(grown), ranks(ZSet::of(&loaded)));
+    }
+}

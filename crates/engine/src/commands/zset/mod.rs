@@ -1,1 +1,202 @@
-pub const COMMANDS: &[crate::Command] = &[];
+//! Sorted sets, and what their commands share with the geo commands.
+
+mod browse;
+mod combine;
+mod interval;
+mod members;
+mod pop;
+mod range;
+
+use std::ops::Range;
+
+pub(super) use members::AddOptions;
+use mooli_collections::zset::{self, ZSet, ZSetMut};
+use mooli_collections::{Kind, Record};
+use mooli_resp::Reply;
+
+use crate::{Command, Context, Entry, Event, Key, Keyspace, Refusal, Result};
+
+pub const COMMANDS: &[Command] = &[
+    members::ZADD,
+    members::ZINCRBY,
+    members::ZREM,
+    members::ZCARD,
+    members::ZSCORE,
+    members::ZMSCORE,
+    members::ZRANK,
+    members::ZREVRANK,
+    range::ZRANGE,
+    range::ZREVRANGE,
+    range::ZRANGEBYSCORE,
+    range::ZREVRANGEBYSCORE,
+    range::ZRANGEBYLEX,
+    range::ZREVRANGEBYLEX,
+    range::ZRANGESTORE,
+    range::ZCOUNT,
+    range::ZLEXCOUNT,
+    range::ZREMRANGEBYRANK,
+    range::ZREMRANGEBYSCORE,
+    range::ZREMRANGEBYLEX,
+    pop::ZPOPMIN,
+    pop::ZPOPMAX,
+    pop::ZMPOP,
+    pop::BZPOPMIN,
+    pop::BZPOPMAX,
+    pop::BZMPOP,
+    combine::ZUNION,
+    combine::ZINTER,
+    combine::ZDIFF,
+    combine::ZUNIONSTORE,
+    combine::ZINTERSTORE,
+    combine::ZDIFFSTORE,
+    combine::ZINTERCARD,
+    browse::ZRANDMEMBER,
+    browse::ZSCAN,
+];
+
+#[derive(Debug, thiserror::Error)]
+enum ZSetError {
+    #[error("ERR XX and NX options at the same time are not compatible")]
+    NewAndExisting,
+    #[error("ERR GT, LT, and/or NX options at the same time are not compatible")]
+    RivalConditions,
+    #[error("ERR INCR option supports a single increment-element pair")]
+    ManyIncrements,
+    #[error("ERR resulting score is not a number (NaN)")]
+    NanScore,
+    #[error("ERR min or max is not a float")]
+    BadScoreBound,
+    #[error("ERR min or max not valid string range item")]
+    BadMemberBound,
+    #[error(
+        "ERR syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX"
+    )]
+    LimitByRank,
+    #[error("ERR syntax error, WITHSCORES not supported in combination with BYLEX")]
+    ScoresByMember,
+    #[error("ERR at least 1 input key is needed for '{0}' command")]
+    NoInputs(&'static str),
+    #[error("ERR weight value is not a float")]
+    BadWeight,
+    #[error("ERR LIMIT can't be negative")]
+    BadLimit,
+    #[error("ERR {0} should be greater than 0")]
+    NotAboveZero(&'static str),
+}
+
+impl Refusal for ZSetError {}
+
+/// The set in `record`. A missing key reads as an empty set.
+#[inline]
+fn view(record: Option<&Record>) -> ZSet<'_> {
+    record.map(ZSet::of).unwrap_or_default()
+}
+
+/// The set at `key`, which is empty if the key is missing.
+#[inline]
+pub(super) fn read<'a>(keyspace: &'a mut Keyspace, key: Key) -> Result<ZSet<'a>> {
+    keyspace.read(key, Kind::ZSet).map(view)
+}
+
+/// Puts a command's result in place of whatever `key` holds, and replies with its size.
+/// An empty result deletes the key.
+pub(super) fn store(cx: &mut Context, key: Key, result: Record, event: &'static str) {
+    let len = ZSet::of(&result).len();
+    let mut entry = cx.keyspace.entry_any(key);
+    if len == 0 {
+        entry.delete();
+    } else {
+        entry.put(result);
+        entry.changed(Event::zset(event));
+    }
+    cx.reply.count(len);
+}
+
+/// Removes `ranks` from the set in `entry`, and reports it if there are any.
+#[inline]
+fn remove_ranks(entry: &mut Entry, ranks: Range<usize>, event: &'static str) {
+    let count = ranks.len();
+    if count == 0 {
+        return;
+    }
+    // Deleting the key frees a large set in the background, and hashes none of its members.
+    let empties = count == view(entry.get()).len();
+    if empties {
+        entry.remove();
+    } else {
+        ZSetMut::of(entry.edit()).remove_range(ranks);
+    }
+    entry.changed_by(Event::zset(event), count);
+    if empties {
+        entry.announce(Event::DEL);
+    }
+}
+
+/// How a reply lists entries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Listing {
+    Members,
+    /// Member, score, member, score.
+    Flat,
+    Pairs,
+}
+
+impl Listing {
+    fn new(with_scores: bool, reply: &Reply) -> Self {
+        match (with_scores, reply.is_resp3()) {
+            (false, _) => Self::Members,
+            (true, false) => Self::Flat,
+            (true, true) => Self::Pairs,
+        }
+    }
+
+    #[inline]
+    fn reply<'a>(self, reply: &mut Reply, entries: impl ExactSizeIterator<Item = zset::Entry<'a>>) {
+        reply.array(entries.len() * if self == Self::Flat { 2 } else { 1 });
+        for entry in entries {
+            self.item(reply, entry);
+            if reply.is_overflowed() {
+                break;
+            }
+        }
+    }
+
+    #[inline]
+    fn item(self, reply: &mut Reply, entry: zset::Entry) {
+        if self == Self::Pairs {
+            reply.array(2);
+        }
+        reply.bulk(entry.member);
+        if self != Self::Members {
+            reply.double(entry.score);
+        }
+    }
+}
+
+/// Which end of a set a command starts from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Ascending,
+    Descending,
+}
+
+impl Order {
+    #[inline]
+    fn walk(self, mut entries: zset::Iter<'_>) -> impl ExactSizeIterator<Item = zset::Entry<'_>> {
+        (0..entries.len()).map(move |_| {
+            let next = if self == Self::Ascending { entries.next() } else { entries.next_back() };
+            next.expect("the entries were counted")
+        })
+    }
+
+    /// Those of `ranks` that are left by skipping `offset` from this end and taking `count`.
+    #[inline]
+    fn page(self, ranks: Range<usize>, offset: usize, count: usize) -> Range<usize> {
+        let offset = offset.min(ranks.len());
+        let count = count.min(ranks.len() - offset);
+        match self {
+            Self::Ascending => ranks.start + offset..ranks.start + offset + count,
+            Self::Descending => ranks.end - offset - count..ranks.end - offset,
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! Unions, intersections and differences. A plain set takes part with a score of 1 for each member.
+//!
+//! Inputs are combined from the smallest to the largest, as in Redis: sums of doubles depend on
+//! their order.
+
+use std::collections::{HashMap, HashSet};
+
+use mooli_collections::set::Set;
+use mooli_collections::zset::{self, Entry, ZSet};
+use mooli_collections::{Element, Kind, Record, Text};
+
+use super::{Listing, ZSetError, store, view};
+use crate::command::Handler;
+use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Keyspace, Result};
+
+pub const ZUNION: Command = lister("zunion", |cx, args| list(cx, args, Operation::Union))
+    .summary("Lists the members that are in any of the sets.")
+    .syntax("numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>] [WITHSCORES]");
+
+pub const ZINTER: Command = lister("zinter", |cx, args| list(cx, args, Operation::Intersection))
+    .summary("Lists the members that are in all of the sets.")
+    .syntax(ZUNION.syntax);
+
+pub const ZDIFF: Command = lister("zdiff", |cx, args| list(cx, args, Operation::Difference))
+    .summary("Lists the members that are in the first set and no other.")
+    .syntax("numkeys key [key ...] [WITHSCORES]");
+
+const fn lister(name: &'static str, handler: Handler) -> Command {
+    Command::new(name, handler)
+        .arity(Arity::AtLeast(3))
+        .keys(const { &[Keys::counted(1).read()] })
+        .flags(&[Flags::READONLY])
+}
+
+fn list(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
+    let mut inputs = Inputs::read(cx.keyspace, &mut args, cx.command.name)?;
+    let mut with_scores = false;
+    while !args.is_empty() {
+        if args.eat("WITHSCORES") {
+            with_scores = true;
+        } else {
+            inputs.read_option(&mut args, operation)?;
+        }
+    }
+    Listing::new(with_scores, cx.reply).reply(cx.reply, entries(&inputs.combine(operation)));
+    Ok(())
+}
+
+pub const ZUNIONSTORE: Command = keeper("zunionstore", |cx, args| keep(cx, args, Operation::Union))
+    .summary("Stores the members that are in any of the sets.")
+    .syntax("destination numkeys key [key ...] [WEIGHTS weight [weight ...]] [AGGREGATE <SUM | MIN | MAX | COUNT>]");
+
+pub const ZINTERSTORE: Command =
+    keeper("zinterstore", |cx, args| keep(cx, args, Operation::Intersection))
+        .summary("Stores the members that are in all of the sets.")
+        .syntax(ZUNIONSTORE.syntax);
+
+pub const ZDIFFSTORE: Command =
+    keeper("zdiffstore", |cx, args| keep(cx, args, Operation::Difference))
+        .summary("Stores the members that are in the first set and no other.")
+        .syntax("destination numkeys key [key ...]");
+
+const fn keeper(name: &'static str, handler: Handler) -> Command {
+    Command::new(name, handler)
+        .arity(Arity::AtLeast(4))
+        .keys(const { &[Keys::at(1).overwrite(), Keys::counted(2).read()] })
+        .flags(&[Flags::WRITE, Flags::DENYOOM])
+}
+
+fn keep(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
+    let destination = args.key()?;
+    let mut inputs = Inputs::read(cx.keyspace, &mut args, cx.command.name)?;
+    while !args.is_empty() {
+        inputs.read_option(&mut args, operation)?;
+    }
+    let result = zset::record(destination.bytes, entries(&inputs.combine(operation)));
+    store(cx, destination, result, cx.command.name);
+    Ok(())
+}
+
+pub const ZINTERCARD: Command = lister("zintercard", zintercard)
+    .summary("Counts the members that are in all of the sets.")
+    .syntax("numkeys key [key ...] [LIMIT limit]");
+
+fn zintercard(cx: &mut Context, mut args: Args) -> Result<()> {
+    let mut inputs = Inputs::read(cx.keyspace, &mut args, cx.command.name)?;
+    let mut limit = 0;
+    while args.eat("LIMIT") {
+        limit = args.count(0, ZSetError::BadLimit)?;
+    }
+    args.end()?;
+    cx.reply.count(inputs.intersection().take(if limit == 0 { usize::MAX } else { limit }).count());
+    Ok(())
+}
+
+fn entries<'a>(result: &'a [(Text, f64)]) -> impl ExactSizeIterator<Item = Entry<'a>> {
+    result.iter().map(|(member, score)| Entry { member, score: *score })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    Union,
+    Intersection,
+    Difference,
+}
+
+/// How the scores that a member has in several inputs become one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Aggregate {
+    Sum,
+    Min,
+    Max,
+    /// The sum of the weights alone.
+    Count,
+}
+
+impl Aggregate {
+    fn weigh(self, score: f64, source: &Source) -> f64 {
+        if self == Self::Count { source.weight } else { score * source.weight }
+    }
+
+    fn merge(self, total: f64, score: f64) -> f64 {
+        match self {
+            Self::Sum | Self::Count => zero_if_nan(total + score),
+            Self::Min if score < total => score,
+            Self::Max if score > total => score,
+            Self::Min | Self::Max => total,
+        }
+    }
+}
+
+/// Zero times infinity, and the sum of the two infinities, count as zero.
+fn zero_if_nan(score: f64) -> f64 {
+    if score.is_nan() { 0.0 } else { score }
+}
+
+/// One input. If it is a plain set, `sorted` is empty.
+struct Source<'a> {
+    sorted: ZSet<'a>,
+    plain: Option<Set<'a>>,
+    weight: f64,
+}
+
+impl<'a> Source<'a> {
+    fn new(record: Option<&'a Record>) -> Self {
+        let of_kind = |kind| record.filter(|record| record.kind() == kind);
+        Self {
+            sorted: view(of_kind(Kind::ZSet)),
+            plain: of_kind(Kind::Set).map(Set::new),
+            weight: 1.0,
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.plain.map_or(self.sorted.len(), Set::len)
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Element<'a>, f64)> {
+        let plain = self.plain.into_iter().flat_map(Set::iter).map(|member| (member, 1.0));
+        self.sorted.iter().map(|entry| (entry.member.into(), entry.score)).chain(plain)
+    }
+
+    fn score(&self, member: Element) -> Option<f64> {
+        match self.plain {
+            Some(set) => set.contains(member).then_some(1.0),
+            None => self.sorted.score(&member.text()),
+        }
+    }
+}
+
+struct Inputs<'a> {
+    /// Never empty.
+    sources: Vec<Source<'a>>,
+    aggregate: Aggregate,
+}
+
+impl<'a> Inputs<'a> {
+    /// Reads a count and that many keys.
+    fn read(keyspace: &'a mut Keyspace, args: &mut Args, command: &'static str) -> Result<Self> {
+        let count = usize::try_from(args.integer()?).ok().filter(|&count| count > 0);
+        let keys = args.split(count.ok_or(ZSetError::NoInputs(command))?)?.keys();
+        for key in keys.clone() {
+            if !matches!(
+                keyspace.read_any(key).map(Record::kind),
+                None | Some(Kind::ZSet | Kind::Set)
+            ) {
+                return Err(Error::WrongType);
+            }
+        }
+        let keyspace = &*keyspace;
+        let sources = keys.map(|key| Source::new(keyspace.peek(key))).collect();
+        Ok(Self { sources, aggregate: Aggregate::Sum })
+    }
+
+    /// Reads WEIGHTS or AGGREGATE.
+    fn read_option(&mut self, args: &mut Args, operation: Operation) -> Result<()> {
+        if operation == Operation::Difference {
+            return Err(Error::Syntax);
+        }
+        if args.len() > self.sources.len() && args.eat("WEIGHTS") {
+            for source in &mut self.sources {
+                source.weight = args.double().map_err(|_| ZSetError::BadWeight)?;
+            }
+            return Ok(());
+        }
+        let aggregates = [
+            ("SUM", Aggregate::Sum),
+            ("MIN", Aggregate::Min),
+            ("MAX", Aggregate::Max),
+            ("COUNT", Aggregate::Count),
+        ];
+        let named = if args.eat("AGGREGATE") { args.choice(&aggregates) } else { None };
+        self.aggregate = named.ok_or(Error::Syntax)?;
+        Ok(())
+    }
+
+    /// The result, in the order of a sorted set.
+    fn combine(mut self, operation: Operation) -> Vec<(Text<'a>, f64)> {
+        let spell = |(member, score): (Element<'a>, f64)| (member.text(), score);
+        let mut result: Vec<_> = match operation {
+            Operation::Union => self.union().into_iter().map(spell).collect(),
+            Operation::Intersection => self.intersection().map(spell).collect(),
+            Operation::Difference => self.difference().map(spell).collect(),
+        };
+        // Adding zero makes the two zeros equal.
+        result.sort_unstable_by(|(a, a_score), (b, b_score)| {
+            (a_score + 0.0).total_cmp(&(b_score + 0.0)).then_with(|| (**a).cmp(b))
+        });
+        result
+    }
+
+    fn union(&mut self) -> HashMap<Element<'a>, f64> {
+        self.sources.sort_by_key(Source::len);
+        let mut totals = HashMap::with_capacity(self.sources.last().map_or(0, Source::len));
+        for source in &self.sources {
+            for (member, score) in source.iter() {
+                let score = zero_if_nan(self.aggregate.weigh(score, source));
+                (totals.entry(member))
+                    .and_modify(|total| *total = self.aggregate.merge(*total, score))
+                    .or_insert(score);
+            }
+        }
+        totals
+    }
+
+    fn intersection(&mut self) -> impl Iterator<Item = (Element<'a>, f64)> {
+        self.sources.sort_by_key(Source::len);
+        let (first, others, aggregate) = (&self.sources[0], &self.sources[1..], self.aggregate);
+        first.iter().filter_map(move |(member, score)| {
+            let start = zero_if_nan(aggregate.weigh(score, first));
+            let total = others.iter().try_fold(start, |total, other| {
+                Some(aggregate.merge(total, aggregate.weigh(other.score(member)?, other)))
+            });
+            Some((member, total?))
+        })
+    }
+
+    /// Each other input is either listed or searched, whichever takes fewer steps.
+    fn difference(&self) -> impl Iterator<Item = (Element<'a>, f64)> {
+        let first = &self.sources[0];
+        let (small, large): (Vec<_>, Vec<_>) =
+            self.sources[1..].iter().partition(|other| other.len() < first.len() / 4);
+        let listed: HashSet<_> =
+            small.into_iter().flat_map(Source::iter).map(|(member, _)| member).collect();
+        first.iter().filter(move |&(member, _)| {
+            !listed.contains(&member) && large.iter().all(|other| other.score(member).is_none())
+        })
+    }
+}

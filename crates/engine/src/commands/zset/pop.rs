@@ -1,0 +1,171 @@
+//! Commands that take members from either end of a sorted set, at once or when there are some.
+
+use std::time::Duration;
+
+use mooli_collections::Kind;
+
+use super::Order::{self, Ascending, Descending};
+use super::{Listing, ZSetError, remove_ranks, view};
+use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result, Wait};
+
+pub const ZPOPMIN: Command = Command::new("zpopmin", |cx, args| zpop(cx, args, Ascending))
+    .summary("Takes the members with the lowest scores.")
+    .syntax("key [count]")
+    .arity(Arity::AtLeast(2))
+    .keys(&[Keys::at(1).read().delete()])
+    .flags(&[Flags::WRITE, Flags::FAST]);
+
+pub const ZPOPMAX: Command =
+    Command { name: "zpopmax", handler: |cx, args| zpop(cx, args, Descending), ..ZPOPMIN }
+        .summary("Takes the members with the highest scores.");
+
+fn zpop(cx: &mut Context, mut args: Args, order: Order) -> Result<()> {
+    let key = args.key()?;
+    let (count, listing) = match args.len() {
+        0 => (1, Listing::Flat),
+        1 => (args.count(0, Error::NotPositive)?, Listing::new(true, cx.reply)),
+        _ => return Err(Error::Syntax),
+    };
+    if !(Pop { order, count, shape: Shape::Entries(listing) }).take(cx, key)? {
+        cx.reply.array(0);
+    }
+    Ok(())
+}
+
+pub const BZPOPMIN: Command =
+    Command { name: "bzpopmin", handler: |cx, args| bzpop(cx, args, Ascending), ..ZPOPMIN }
+        .summary("Takes the lowest member of the first set that has one, waiting if none does.")
+        .syntax("key [key ...] timeout")
+        .arity(Arity::AtLeast(3))
+        .keys(&[Keys::range(1, -2, 1).read().delete()])
+        .flags(&[Flags::BLOCKING]);
+
+pub const BZPOPMAX: Command =
+    Command { name: "bzpopmax", handler: |cx, args| bzpop(cx, args, Descending), ..BZPOPMIN }
+        .summary("Takes the highest member of the first set that has one, waiting if none does.");
+
+fn bzpop(cx: &mut Context, mut args: Args, order: Order) -> Result<()> {
+    let keys = args.split(args.len() - 1)?;
+    let timeout = args.timeout_seconds(cx.keyspace.now_ms())?;
+    Pop { order, count: 1, shape: Shape::KeyAndEntry }.take_or_wait(cx, keys, timeout)
+}
+
+pub const ZMPOP: Command = Command::new("zmpop", zmpop)
+    .summary("Takes members from one end of the first set that has some.")
+    .syntax("numkeys key [key ...] <MIN | MAX> [COUNT count]")
+    .arity(Arity::AtLeast(4))
+    .keys(&[Keys::counted(1).read().delete()])
+    .flags(&[Flags::WRITE]);
+
+fn zmpop(cx: &mut Context, args: Args) -> Result<()> {
+    let (keys, pop) = Pop::parse(args)?;
+    if !pop.take_first(cx, keys.keys())? {
+        cx.reply.null_array();
+    }
+    Ok(())
+}
+
+pub const BZMPOP: Command = Command::new("bzmpop", bzmpop)
+    .summary("Takes members from one end of the first set that has some, waiting if none does.")
+    .syntax("timeout numkeys key [key ...] <MIN | MAX> [COUNT count]")
+    .arity(Arity::AtLeast(5))
+    .keys(&[Keys::counted(2).read().delete()])
+    .flags(&[Flags::WRITE, Flags::BLOCKING]);
+
+fn bzmpop(cx: &mut Context, mut args: Args) -> Result<()> {
+    // Redis looks at the timeout last.
+    let mut timeout = args.split(1)?;
+    let (keys, pop) = Pop::parse(args)?;
+    pop.take_or_wait(cx, keys, timeout.timeout_seconds(cx.keyspace.now_ms())?)
+}
+
+#[derive(Clone, Copy)]
+struct Pop {
+    order: Order,
+    count: usize,
+    shape: Shape,
+}
+
+/// What the reply to a successful pop holds.
+#[derive(Clone, Copy)]
+enum Shape {
+    Entries(Listing),
+    KeyAndEntry,
+    KeyAndPairs,
+}
+
+impl Pop {
+    /// Reads ZMPOP's keys and options.
+    fn parse(mut args: Args) -> Result<(Args, Self)> {
+        let key_count = args.count(1, ZSetError::NotAboveZero("numkeys"))?;
+        let keys = args.split(key_count)?;
+        let order = args.choice(&[("MIN", Ascending), ("MAX", Descending)]).ok_or(Error::Syntax)?;
+        let mut count = 1;
+        if args.eat("COUNT") {
+            count = args.count(1, ZSetError::NotAboveZero("count"))?;
+        }
+        args.end()?;
+        Ok((keys, Self { order, count, shape: Shape::KeyAndPairs }))
+    }
+
+    /// Pops from `key` and replies, or returns false if it has nothing to give.
+    fn take(self, cx: &mut Context, key: Key) -> Result<bool> {
+        let mut entry = cx.keyspace.entry(key, Kind::ZSet)?;
+        let set = view(entry.get());
+        let ranks = self.order.page(0..set.len(), 0, self.count);
+        if ranks.is_empty() {
+            return Ok(false);
+        }
+        let entries = self.order.walk(set.range(ranks.clone()));
+        match self.shape {
+            Shape::Entries(listing) => listing.reply(cx.reply, entries),
+            Shape::KeyAndEntry => {
+                cx.reply.array(3);
+                cx.reply.bulk(key.bytes);
+                entries.for_each(|entry| Listing::Flat.item(cx.reply, entry));
+            }
+            Shape::KeyAndPairs => {
+                cx.reply.array(2);
+                cx.reply.bulk(key.bytes);
+                Listing::Pairs.reply(cx.reply, entries);
+            }
+        }
+        let (name, event): (&[u8], _) = match self.order {
+            Ascending => (b"ZPOPMIN", "zpopmin"),
+            Descending => (b"ZPOPMAX", "zpopmax"),
+        };
+        match self.shape {
+            Shape::Entries(_) => {}
+            Shape::KeyAndEntry => entry.log(&[name, key.bytes]),
+            Shape::KeyAndPairs => {
+                entry.log(&[name, key.bytes, itoa::Buffer::new().format(ranks.len()).as_bytes()]);
+            }
+        }
+        remove_ranks(&mut entry, ranks, event);
+        Ok(true)
+    }
+
+    fn take_first<'k>(self, cx: &mut Context, keys: impl Iterator<Item = Key<'k>>) -> Result<bool> {
+        for key in keys {
+            if self.take(cx, key)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn take_or_wait(self, cx: &mut Context, keys: Args, timeout: Option<Duration>) -> Result<()> {
+        if self.take_first(cx, keys.keys())? {
+            return Ok(());
+        }
+        if cx.can_block() {
+            let keys: Vec<_> = keys.keys().collect();
+            cx.block(Wait::new(&keys, Kind::ZSet, timeout), move |cx, ready| {
+                self.take_first(cx, ready.iter().copied())
+            });
+        } else {
+            cx.reply.null_array();
+        }
+        Ok(())
+    }
+}
