@@ -45,6 +45,8 @@ pub struct Engine {
     /// The source of each function library, which snapshots hold beside the keys. It is
     /// changed only while roaming.
     pub libraries: Mutex<Vec<Arc<[u8]>>>,
+    /// Whether a call of this scripting command runs code that has promised not to write.
+    pub is_read_only_script: fn(&Engine, &Command, &[&[u8]]) -> bool,
     pub(crate) stripes: Stripes<Mutex<Stripe>>,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
@@ -74,6 +76,7 @@ impl Engine {
             placement: Placement::default(),
             databases,
             libraries: Mutex::default(),
+            is_read_only_script: |_, _, _| false,
             stripes: Stripes::new(|| Stripe::new(databases)),
             capture: Capture::default(),
             chores: Chores::default(),

@@ -99,8 +99,8 @@ impl Cache {
     }
 
     /// Takes a digest in either case.
-    pub fn contains(&self, digest: &[u8]) -> bool {
-        normalized(digest).is_some_and(|digest| self.entries.contains_key(&digest))
+    pub fn peek(&self, digest: &[u8]) -> Option<Script> {
+        self.entries.get(&normalized(digest)?).map(|entry| entry.script)
     }
 
     /// Takes a digest in either case, and counts as a use.

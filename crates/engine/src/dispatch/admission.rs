@@ -6,13 +6,28 @@ use crate::client::Modes;
 use crate::command::Registered;
 use crate::memory::Room;
 use crate::state::Conditions;
-use crate::{Error, Flags, Nesting, Origin, Result, Session};
+use crate::{Engine, Error, Flags, Group, Nesting, Origin, Result, Session};
 
 pub(super) enum Admission {
     Run,
     RunAfterEviction,
     /// Leave the command in the input, and ask again shortly.
     Wait,
+}
+
+impl Engine {
+    /// `flags`, less the chance of writing if the call is that of a `no-writes` script.
+    #[inline]
+    pub(super) fn narrow_flags(
+        &self,
+        command: &Registered,
+        flags: Flags,
+        words: &[&[u8]],
+    ) -> Flags {
+        let only_reads =
+            command.group == Group::Scripting && (self.is_read_only_script)(self, command, words);
+        if only_reads { flags - Flags::MAY_REPLICATE } else { flags }
+    }
 }
 
 impl Executor<'_> {
@@ -40,7 +55,7 @@ impl Executor<'_> {
         session: &mut Session,
         command: &Registered,
         flags: Flags,
-        _words: &[&[u8]],
+        words: &[&[u8]],
     ) -> Result<Admission> {
         self.refresh();
         let (engine, conditions) = (self.keyspace.engine, self.reading.conditions());
@@ -87,6 +102,8 @@ impl Executor<'_> {
         }
         if conditions.contains(Conditions::WRITES_PAUSED) {
             engine.end_pauses(engine.clock.now_ms());
+            let flags = engine.narrow_flags(command, flags, words);
+            let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
             if engine.state.is(if may_write {
                 Conditions::WRITES_PAUSED
             } else {

@@ -254,7 +254,7 @@ impl<'e> Executor<'e> {
             if let Some(queue) = &mut session.queue
                 && !command.flags.contains(Flags::UNQUEUED)
             {
-                queue.push(command, call);
+                queue.push(engine, command, call);
                 reply.raw(b"+QUEUED\r\n");
                 return Ok(());
             }

@@ -3,7 +3,7 @@
 use super::batch::Call;
 use crate::client::Queue;
 use crate::command::Registered;
-use crate::{Context, Flags, Nesting, Session};
+use crate::{Context, Engine, Flags, Nesting, Session};
 
 impl Queue {
     pub fn new() -> Box<Self> {
@@ -19,7 +19,7 @@ impl Queue {
         })
     }
 
-    pub(super) fn push(&mut self, command: &Registered, call: Call) {
+    pub(super) fn push(&mut self, engine: &Engine, command: &Registered, call: Call) {
         if self.refused {
             return;
         }
@@ -30,7 +30,7 @@ impl Queue {
         }
         self.hashes.extend_from_slice(call.hashes);
         self.stripes.extend_from_slice(call.stripes);
-        self.any |= command.flags;
+        self.any |= engine.narrow_flags(command, command.flags, call.words);
         self.any.set(Flags::ROAMS, self.any.contains(Flags::ROAMS) || !call.keys_known);
         self.all &= command.flags;
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use mooli_engine::{Args, Arity, Command, Context, Error, Flags, Keys, Result};
+use mooli_engine::{Args, Arity, Command, Context, Engine, Error, Flags, Keys, Result};
 
 use super::busy::Watch;
 use super::caller::{Caller, Rules};
@@ -55,6 +55,18 @@ const FCALL: Command = writing(runner("fcall", fcall))
 const FCALL_RO: Command = reading(runner("fcall_ro", fcall))
     .summary("Runs a function that has the no-writes flag.")
     .syntax(FCALL.syntax);
+
+/// Whether the call's code is known to have the `no-writes` flag. This never waits for a script.
+pub fn is_read_only(engine: &Engine, command: &Command, words: &[&[u8]]) -> bool {
+    let scripting = Scripting::of(engine);
+    let flags = || match command.name {
+        "eval" => shebang::parse_script(words[1]).ok()?.0,
+        "evalsha" => scripting.cache.try_lock()?.peek(words[1])?.flags,
+        "fcall" => Some(scripting.libraries.try_lock()?.catalog.function(words[1])?.flags),
+        _ => None,
+    };
+    flags().is_some_and(|flags| flags.has(shebang::Flags::NO_WRITES))
+}
 
 /// The words of a call.
 pub struct Request<'a> {

@@ -24,6 +24,7 @@ pub fn install(engine: &mut Engine) {
     scripting.gauges.note_cache(&scripting.cache.lock());
     scripting.gauges.note_libraries(&scripting.libraries.lock());
     engine.attach(scripting);
+    engine.is_read_only_script = eval::is_read_only;
     for commands in [eval::COMMANDS, script::COMMANDS, function::COMMANDS] {
         engine.register(Group::Scripting, commands);
     }
@@ -35,7 +36,7 @@ pub fn install(engine: &mut Engine) {
 
 #[derive(Default)]
 struct Scripting {
-    /// These two are locked only while roaming, and so never waited for.
+    /// These two are waited for only while roaming, and so never for long.
     cache: Mutex<Cache>,
     libraries: Mutex<Libraries>,
     gauges: Gauges,

@@ -36,7 +36,7 @@ const EXISTS: Command = Command::new("exists", exists)
 fn exists(cx: &mut Context, args: Args) -> Result<()> {
     let cache = Scripting::of(cx.engine).cache.lock();
     cx.reply.array(args.len());
-    args.rest().iter().for_each(|digest| cx.reply.flag(cache.contains(digest)));
+    args.rest().iter().for_each(|digest| cx.reply.flag(cache.peek(digest).is_some()));
     Ok(())
 }
 

@@ -150,6 +150,28 @@ fn a_script_has_the_permissions_of_its_user() {
 }
 
 #[test]
+fn a_write_pause_holds_back_only_scripts_that_may_write() {
+    transcript(
+        r##"
+        > CLIENT PAUSE 1000 WRITE
+        OK
+        b> EVAL "return 1" 0
+        > MULTI
+        OK
+        > EVAL "#!lua flags=no-writes\nreturn 2" 0
+        QUEUED
+        > EXEC
+        [2]
+        > EVAL "#!lua flags=no-writes\nreturn 3" 0
+        (integer) 3
+        @ advance 2s
+        b<
+        (integer) 1
+        "##,
+    );
+}
+
+#[test]
 fn scripts_are_cached_by_digest() {
     transcript(
         r#"
