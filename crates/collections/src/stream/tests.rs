@@ -205,6 +205,11 @@ fn trimming_can_spare_or_release_pending_entries() {
     assert_eq!((group.progress.entries_read, group.progress.lag(entries)), (Some(6), Some(4)));
     assert!([1, 3, 5, 6].into_iter().all(|ms| group.acknowledge(id(ms))));
 
+    let within_node = exact(Threshold::MaxLen(8), References::Respect);
+    let mut held = stream.clone();
+    held.group_mut(b"g").unwrap().0.set_pending(id(3), Pending::first(consumer, 0));
+    assert_eq!(held.trim(within_node, |_, _| ()).count, 1);
+
     let trimmed =
         stream.trim(exact(Threshold::MaxLen(0), References::Respect), |_, _| unreachable!());
     assert_eq!(trimmed, Trimmed { count: 4, last_past_spared: Some(id(6)) });

@@ -99,7 +99,8 @@ impl Stream {
             if span.count > trim.limit - trimmed.count {
                 break;
             }
-            if trim.references == References::Keep && is_due(&span) {
+            let is_wholly_due = is_due(&span);
+            if trim.references == References::Keep && is_wholly_due {
                 while let Some(base) = self.first_base().filter(|&base| base <= span.last_base) {
                     self.entries.remove_block(base);
                 }
@@ -126,6 +127,10 @@ impl Stream {
                 }
                 let found = slot.id.successor().and_then(|start| self.entries.seek(start));
                 next = found.map(|(block, slot)| (block.base, slot));
+            }
+            // Redis does not look further to make up for entries spared in such a node.
+            if !is_wholly_due && matches!(trim.threshold, Threshold::MaxLen(_)) {
+                break;
             }
         }
         trimmed
