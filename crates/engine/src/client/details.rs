@@ -84,6 +84,18 @@ impl Client {
         self.details.labels.lock().name.clone()
     }
 
+    /// The memory that the client holds: its state, its buffers and its queued commands.
+    pub fn memory_bytes(&self) -> usize {
+        let Details { activity, input_bytes, output_bytes, .. } = &self.details;
+        let buffered = input_bytes.load(Ordering::Relaxed) + output_bytes.load(Ordering::Relaxed);
+        size_of::<Self>() + size_of::<Session>() + buffered + activity.lock().queued_bytes
+    }
+
+    /// Whether `maxmemory-clients` applies to it.
+    pub(crate) fn is_evictable(&self) -> bool {
+        !self.details.activity.lock().modes.contains(Modes::NO_EVICT)
+    }
+
     /// Whether it waits for a key, for another thread or for a pause to end.
     pub fn is_blocked(&self, engine: &Engine) -> bool {
         self.ticket().is_some()
@@ -136,7 +148,7 @@ impl Client {
             flags = if flags.is_empty() { "N" } else { &flags },
             multi = activity.queued.map_or(-1, |count| count as i64),
             oll = usize::from(output > 0),
-            total = size_of::<Self>() + size_of::<Session>() + input + output + queued_bytes,
+            total = self.memory_bytes(),
             events = if output > 0 { "rw" } else { "r" },
             command =
                 activity.last_command.map_or("NULL", |id| &engine.commands.all()[id].full_name),

@@ -144,6 +144,9 @@ impl Eviction {
         if goal == 0 || frozen {
             return Ok(Room::Enough);
         }
+        if engine.memory.clients.enforce(keyspace) {
+            return Ok(Room::Coming);
+        }
         let (mut freed, mut work) = (0, 0);
         while freed < goal && excess() > 0 {
             // Neither a condemned value nor one handed to a snapshot shows as freed yet.

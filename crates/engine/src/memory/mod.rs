@@ -4,6 +4,7 @@
 //! tally that could drift from the truth. Under another allocator that reads as zero, and
 //! nothing is ever evicted or compacted.
 
+mod clients;
 mod compaction;
 mod eviction;
 mod report;
@@ -13,6 +14,7 @@ mod walk;
 
 use std::time::Duration;
 
+use clients::ClientLimit;
 use compaction::Compaction;
 use eviction::Eviction;
 pub(crate) use eviction::Room;
@@ -44,6 +46,7 @@ const MIN_RELEASABLE_BYTES: usize = 2 << 20;
 pub struct Memory {
     pub stamps: Stamps,
     eviction: Eviction,
+    clients: ClientLimit,
     compaction: Compaction,
     schedule: Mutex<Schedule>,
     started_ticks: u64,
@@ -93,6 +96,7 @@ pub(crate) fn tend(keyspace: &mut Keyspace) -> Duration {
     engine.settings.refresh(&mut keyspace.settings);
     memory.stamps.advance(now);
 
+    memory.clients.enforce(keyspace);
     let catching_up = memory.eviction.catch_up(keyspace);
     let evicting = memory.eviction.take_activity();
     let compacting = memory.compaction.tend(keyspace, evicting);

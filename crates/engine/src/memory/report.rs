@@ -81,6 +81,8 @@ pub(super) fn memory_section(cx: &mut Context, fields: &mut Fields) {
         fields.add(format_args!("{name}_ratio"), format_args!("{:.2}", ratio(outer, inner)));
         fields.add(format_args!("{name}_bytes"), outer as i64 - inner as i64);
     }
+    let clients = engine.clients.list();
+    fields.add("mem_clients_normal", clients.iter().map(|one| one.memory_bytes()).sum::<usize>());
     // Everything on the heap counts towards the limit.
     fields.add("mem_not_counted_for_evict", 0);
     fields.add("mem_allocator", if usage.used > 0 { "mooli" } else { "libc" });

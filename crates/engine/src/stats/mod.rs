@@ -69,6 +69,7 @@ counters!(
     rejected_connections,
     expired_keys,
     evicted_keys,
+    evicted_clients,
     lazyfreed_objects,
     active_defrag_key_hits,
     active_defrag_key_misses,

@@ -116,3 +116,65 @@ fn object_and_memory_answer_as_redis_does() {
         "#,
     );
 }
+
+#[test]
+fn the_largest_clients_are_closed_first_unless_exempt() {
+    let mut rig = Rig::new(|_| {});
+    rig.send("exempt", "CLIENT NO-EVICT on");
+    for (client, bytes) in [("exempt", 900_000), ("large", 700_000), ("small", 600_000)] {
+        rig.send(client, "MULTI");
+        rig.call(client, &[b"ECHO", &vec![b'x'; bytes]]);
+    }
+    rig.configure("maxmemory-clients", "1mb");
+    for _ in 0..2 {
+        rig.advance(100);
+        rig.sweep();
+    }
+    assert_eq!(rig.receive("large"), ["(closed)"]);
+    assert_eq!([rig.send("small", "DISCARD"), rig.send("exempt", "DISCARD")], [["OK"]; 2]);
+    assert_eq!(rig.engine.stats.sum(|counters| counters.evicted_clients.get()), 1);
+}
+
+#[test]
+fn a_client_may_read_without_touching() {
+    transcript(
+        r#"
+        > SET k v
+        OK
+        @ advance 5s
+        @ sweep
+        > CLIENT NO-TOUCH on
+        OK
+        > GET k
+        "v"
+        > OBJECT IDLETIME k
+        (integer) 5
+        > TOUCH k
+        (integer) 1
+        > OBJECT IDLETIME k
+        (integer) 0
+        "#,
+    );
+}
+
+#[test]
+fn collections_are_named_by_their_form() {
+    let mut rig = Rig::new(|_| {});
+    let many = |each: &str| (0..2000).map(|n| format!(" {each} member{n}")).collect::<String>();
+    for (command, encoding) in [
+        ("SADD k 1".into(), "intset"),
+        ("SADD k a".into(), "listpack"),
+        (format!("SADD k{}", many("")), "hashtable"),
+        ("RPUSH k a".into(), "listpack"),
+        (format!("RPUSH k{}", many("")), "quicklist"),
+        ("ZADD k 1 a".into(), "listpack"),
+        (format!("ZADD k{}", many("1")), "skiplist"),
+        ("HSET k f v".into(), "listpack"),
+        ("HSETEX k EX 10 FIELDS 1 f v".into(), "listpackex"),
+        ("XADD k * f v".into(), "stream"),
+    ] {
+        rig.send("", &command);
+        assert_eq!(rig.send("", "OBJECT ENCODING k"), [format!("\"{encoding}\"")]);
+        rig.send("", "DEL k");
+    }
+}
