@@ -16,6 +16,7 @@ mod list;
 mod memory;
 mod object;
 mod pubsub;
+mod sample;
 mod scan;
 mod set;
 mod sort;

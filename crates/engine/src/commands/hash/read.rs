@@ -5,8 +5,8 @@ use mooli_collections::hash::{Field, Hash};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
+use crate::commands::sample::{Count, Population};
 use crate::commands::scan::{self, Scan, Scanned};
-use crate::commands::set::sample::{Count, Population};
 use crate::{Args, Arity, Command, Context, Flags, Key, Keys, Keyspace, Result};
 
 /// A hash without the fields whose deadlines have passed.

@@ -2,7 +2,6 @@
 
 mod algebra;
 mod random;
-pub(super) mod sample;
 
 use mooli_collections::set::{Set, SetMut};
 use mooli_collections::{Element, Kind};

@@ -6,7 +6,7 @@ use mooli_collections::{Blob, Element, Kind};
 use mooli_resp::Reply;
 
 use super::reply_members;
-use crate::commands::set::sample::{Count, Population};
+use crate::commands::sample::{Count, Population};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys, Result};
 
 const POPPED: Event = Event::set("spop");

@@ -7,8 +7,8 @@ use mooli_collections::zset::{Entry, ZSet};
 use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, read};
+use crate::commands::sample::{Count, Population};
 use crate::commands::scan::{self, Scan, Scanned};
-use crate::commands::set::sample::{Count, Population};
 use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 
 pub const ZRANDMEMBER: Command = Command::new("zrandmember", zrandmember)
