@@ -65,6 +65,6 @@ const KILL: Command = Command::new("kill", |cx, _| busy::kill(cx, Kind::Script))
 
 const DEBUG: Command = Command::new("debug", debugging::set_mode)
     .summary("Makes this connection's next EVAL start the debugger. Only SYNC keeps its changes.")
-    .syntax("YES | SYNC | NO")
-    .arity(Arity::Exactly(3))
+    .syntax("YES | SYNC | NO [LUA]")
+    .arity(Arity::AtLeast(3))
     .flags(&[Flags::NOSCRIPT]);

@@ -71,13 +71,15 @@ fn nothing_is_left_for_the_next_script() {
 
 #[test]
 fn known_advisories_are_closed() {
+    // After an empty first read, the second comes before anything refers to the chunk's name.
     let collect_while_parsing = "
-        local pieces = 0
+        local reads, filler = 0, {}
         local chunk = load(function()
+            reads = reads + 1
+            if reads ~= 2 then return nil end
             collectgarbage()
-            for i = 1, 100 do local _ = ('x'):rep(7) .. i end
-            pieces = pieces + 1
-            return pieces == 1 and 'error(\"here\")' or nil
+            for i = 1, 1000 do filler[i] = '=' .. 100000 + i end
+            return 'error(\"here\")'
         end)
         return select(2, pcall(chunk))";
     expect(
@@ -104,6 +106,10 @@ fn deep_nesting_is_an_error() {
             ("local function f() return ('x'):gsub('.', f) end f()", "C stack overflow"),
             ("local function f() return coroutine.wrap(f)() end f()", "C stack overflow"),
             ("local function f() error(select(2, pcall(f)), 0) end f()", "C stack overflow"),
+            (
+                "local function f(n) if n == 0 then return #cjson.encode(cjson.decode(('['):rep(1000) .. (']'):rep(1000))) end return (('x'):gsub('.', function() return f(n - 1) end)) end return f(190)",
+                "2000",
+            ),
             ("return ('a'):rep(1e5):find(('a?'):rep(1e5))", "pattern too complex"),
             ("return select(2, loadstring(('('):rep(1e5)))", "too many syntax levels"),
             ("return cmsgpack.unpack(('\\145'):rep(1e5))", "stack overflow"),

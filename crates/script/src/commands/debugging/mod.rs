@@ -68,8 +68,12 @@ impl Link {
 /// SCRIPT DEBUG.
 pub fn set_mode(cx: &mut Context, mut args: Args) -> Result<()> {
     let modes = [("YES", Some(false)), ("SYNC", Some(true)), ("NO", None)];
-    let mode =
-        args.choice(&modes).ok_or_else(|| Error::other("ERR Use SCRIPT DEBUG YES/SYNC/NO"))?;
+    let mode = args.choice(&modes);
+    // valkey-cli names the engine, and if that is refused goes on to run the script in earnest.
+    args.eat("LUA");
+    let mode = mode
+        .filter(|_| args.is_empty())
+        .ok_or_else(|| Error::other("ERR Use SCRIPT DEBUG YES/SYNC/NO"))?;
     cx.session.debugging = mode.map(|keeps_changes| Box::new(Stage::Armed { keeps_changes }) as _);
     cx.reply.ok();
     Ok(())
