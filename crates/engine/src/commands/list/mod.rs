@@ -1,13 +1,13 @@
 //! Lists: adding, reading and editing here; taking elements out, with or without waiting, beside.
 
+pub(super) mod ends;
 mod pop;
 mod transfer;
-
-use std::ops::Range;
 
 use mooli_collections::list::{End, List, ListMut};
 use mooli_collections::{Element, Kind};
 
+use self::ends::span;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Refusal, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -47,17 +47,15 @@ enum ListError {
     NegativeCount,
     #[error("ERR MAXLEN can't be negative")]
     NegativeMaxLen,
-    #[error("ERR numkeys should be greater than 0")]
-    NoKeys,
-    #[error("ERR count should be greater than 0")]
-    NoCount,
 }
 
 impl Refusal for ListError {}
 
+const ENDS: &[(&str, End)] = &[("LEFT", End::Head), ("RIGHT", End::Tail)];
+
 /// Reads LEFT or RIGHT.
 fn end(args: &mut Args) -> Result<End> {
-    args.choice(&[("LEFT", End::Head), ("RIGHT", End::Tail)]).ok_or(Error::Syntax)
+    args.choice(ENDS).ok_or(Error::Syntax)
 }
 
 #[inline]
@@ -74,14 +72,6 @@ fn pop_event(end: End) -> Event {
 fn position(index: i64, len: usize) -> Option<usize> {
     let index = if index < 0 { index + len as i64 } else { index };
     usize::try_from(index).ok().filter(|&index| index < len)
-}
-
-/// The elements from `start` to `stop` inclusive, of those that exist.
-fn span(start: i64, stop: i64, len: usize) -> Range<usize> {
-    let len = len as i64;
-    let resolve = |index: i64| if index < 0 { index + len } else { index };
-    let start = resolve(start).clamp(0, len);
-    start as usize..resolve(stop).saturating_add(1).clamp(start, len) as usize
 }
 
 /// Reads a count whose sign says which end to start from.

@@ -1,13 +1,12 @@
 //! Taking elements from an end of a list, or of the first of several lists that has any.
 
-use std::time::Duration;
-
 use mooli_collections::Kind;
 use mooli_collections::list::{End, ListMut};
 use mooli_resp::Reply;
 
-use super::{ListError, pop_event};
-use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result, Wait};
+use super::ends::{self, Take};
+use super::{ENDS, pop_event};
+use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result};
 
 /// What to take from a list.
 #[derive(Clone, Copy)]
@@ -34,40 +33,27 @@ impl Pop {
             entry.changed_by(pop_event(self.end), count);
         }
     }
+}
 
-    /// Replies with the first of `keys` that exists and its elements, and says whether one did.
-    fn take_first<'k>(self, cx: &mut Context, keys: impl Iterator<Item = Key<'k>>) -> Result<bool> {
-        for key in keys {
-            let mut entry = cx.keyspace.entry(key, Kind::List)?;
-            if entry.exists() {
-                cx.reply.array(2);
-                cx.reply.bulk(key.bytes);
-                self.take(&mut entry, cx.reply);
-                let name = if self.end == End::Head { b"LPOP" } else { b"RPOP" };
-                match self.count {
-                    Some(count) => {
-                        entry.log(&[name, key.bytes, itoa::Buffer::new().format(count).as_bytes()]);
-                    }
-                    None => entry.log(&[name, key.bytes]),
-                }
-                return Ok(true);
+impl Take for Pop {
+    const KIND: Kind = Kind::List;
+
+    fn take_from(self, cx: &mut Context, key: Key) -> Result<bool> {
+        let mut entry = cx.keyspace.entry(key, Kind::List)?;
+        if !entry.exists() {
+            return Ok(false);
+        }
+        cx.reply.array(2);
+        cx.reply.bulk(key.bytes);
+        self.take(&mut entry, cx.reply);
+        let name = if self.end == End::Head { b"LPOP" } else { b"RPOP" };
+        match self.count {
+            Some(count) => {
+                entry.log(&[name, key.bytes, itoa::Buffer::new().format(count).as_bytes()])
             }
+            None => entry.log(&[name, key.bytes]),
         }
-        Ok(false)
-    }
-
-    fn take_or_wait(self, cx: &mut Context, keys: Args, timeout: Option<Duration>) -> Result<()> {
-        if self.take_first(cx, keys.keys())? {
-            return Ok(());
-        }
-        if cx.can_block() {
-            let keys: Vec<_> = keys.keys().collect();
-            let wait = Wait::new(&keys, Kind::List, timeout);
-            cx.block(wait, move |cx, keys| self.take_first(cx, keys.iter().copied()));
-        } else {
-            cx.reply.null_array();
-        }
-        Ok(())
+        Ok(true)
     }
 }
 
@@ -145,10 +131,7 @@ fn blmpop(cx: &mut Context, mut args: Args) -> Result<()> {
     pop.take_or_wait(cx, keys, timeout)
 }
 
-fn parse_multiple(mut args: Args) -> Result<(Args, Pop)> {
-    let key_count = args.count(1, ListError::NoKeys)?;
-    let (keys, end) = (args.split(key_count)?, super::end(&mut args)?);
-    let count = if args.eat("COUNT") { args.count(1, ListError::NoCount)? } else { 1 };
-    args.end()?;
+fn parse_multiple(args: Args) -> Result<(Args, Pop)> {
+    let (keys, end, count) = ends::parse_multiple(args, ENDS)?;
     Ok((keys, Pop { end, count: Some(count) }))
 }

@@ -7,6 +7,7 @@ use mooli_resp::float::parse_double_lenient;
 use mooli_resp::parse_integer;
 
 use super::{Order, ZSetError};
+use crate::commands::list::ends::span;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,12 +58,6 @@ impl<'a> Interval<'a> {
             Self::Empty => 0..0,
         }
     }
-}
-
-fn span(start: i64, stop: i64, len: usize) -> Range<usize> {
-    let resolve = |index: i64| if index < 0 { index + len as i64 } else { index };
-    let end = resolve(stop).saturating_add(1).clamp(0, len as i64);
-    resolve(start).clamp(0, end) as usize..end as usize
 }
 
 /// A bound that includes `extreme` needs no search.

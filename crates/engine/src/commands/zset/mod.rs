@@ -80,8 +80,6 @@ enum ZSetError {
     BadWeight,
     #[error("ERR LIMIT can't be negative")]
     BadLimit,
-    #[error("ERR {0} should be greater than 0")]
-    NotAboveZero(&'static str),
 }
 
 impl Refusal for ZSetError {}

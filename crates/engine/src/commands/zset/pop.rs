@@ -1,12 +1,11 @@
 //! Commands that take members from either end of a sorted set, at once or when there are some.
 
-use std::time::Duration;
-
 use mooli_collections::Kind;
 
 use super::Order::{self, Ascending, Descending};
-use super::{Listing, ZSetError, remove_ranks, view};
-use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result, Wait};
+use super::{Listing, remove_ranks, view};
+use crate::commands::list::ends::{self, Take};
+use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result};
 
 pub const ZPOPMIN: Command = Command::new("zpopmin", |cx, args| zpop(cx, args, Ascending))
     .summary("Takes the members with the lowest scores.")
@@ -26,7 +25,7 @@ fn zpop(cx: &mut Context, mut args: Args, order: Order) -> Result<()> {
         1 => (args.count(0, Error::NotPositive)?, Listing::new(true, cx.reply)),
         _ => return Err(Error::Syntax),
     };
-    if !(Pop { order, count, shape: Shape::Entries(listing) }).take(cx, key)? {
+    if !(Pop { order, count, shape: Shape::Entries(listing) }).take_from(cx, key)? {
         cx.reply.array(0);
     }
     Ok(())
@@ -96,20 +95,17 @@ enum Shape {
 
 impl Pop {
     /// Reads ZMPOP's keys and options.
-    fn parse(mut args: Args) -> Result<(Args, Self)> {
-        let key_count = args.count(1, ZSetError::NotAboveZero("numkeys"))?;
-        let keys = args.split(key_count)?;
-        let order = args.choice(&[("MIN", Ascending), ("MAX", Descending)]).ok_or(Error::Syntax)?;
-        let mut count = 1;
-        if args.eat("COUNT") {
-            count = args.count(1, ZSetError::NotAboveZero("count"))?;
-        }
-        args.end()?;
+    fn parse(args: Args) -> Result<(Args, Self)> {
+        let (keys, order, count) =
+            ends::parse_multiple(args, &[("MIN", Ascending), ("MAX", Descending)])?;
         Ok((keys, Self { order, count, shape: Shape::KeyAndPairs }))
     }
+}
 
-    /// Pops from `key` and replies, or returns false if it has nothing to give.
-    fn take(self, cx: &mut Context, key: Key) -> Result<bool> {
+impl Take for Pop {
+    const KIND: Kind = Kind::ZSet;
+
+    fn take_from(self, cx: &mut Context, key: Key) -> Result<bool> {
         let mut entry = cx.keyspace.entry(key, Kind::ZSet)?;
         let set = view(entry.get());
         let ranks = self.order.page(0..set.len(), 0, self.count);
@@ -143,29 +139,5 @@ impl Pop {
         }
         remove_ranks(&mut entry, ranks, event);
         Ok(true)
-    }
-
-    fn take_first<'k>(self, cx: &mut Context, keys: impl Iterator<Item = Key<'k>>) -> Result<bool> {
-        for key in keys {
-            if self.take(cx, key)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    fn take_or_wait(self, cx: &mut Context, keys: Args, timeout: Option<Duration>) -> Result<()> {
-        if self.take_first(cx, keys.keys())? {
-            return Ok(());
-        }
-        if cx.can_block() {
-            let keys: Vec<_> = keys.keys().collect();
-            cx.block(Wait::new(&keys, Kind::ZSet, timeout), move |cx, ready| {
-                self.take_first(cx, ready.iter().copied())
-            });
-        } else {
-            cx.reply.null_array();
-        }
-        Ok(())
     }
 }
