@@ -99,3 +99,23 @@ fn several_keys_are_stored_together_or_not_at_all() {
         "#,
     );
 }
+
+#[test]
+fn increx_reports_mistakes_in_the_order_of_redis() {
+    transcript(
+        r#"
+        > INCREX n BYINT x junk
+        (error) ERR Increment is not an integer or out of range
+        > INCREX n BYFLOAT inf junk
+        (error) ERR BYFLOAT increment cannot be Infinity
+        > INCREX n BYINT 1 BYINT x
+        (error) ERR syntax error
+        > INCREX n EX 0 LBOUND 2 UBOUND 1
+        (error) ERR LBOUND can't be greater than UBOUND
+        > SET n -inf
+        OK
+        > INCREX n BYFLOAT 1
+        (error) ERR value cannot be Infinity
+        "#,
+    );
+}

@@ -174,7 +174,8 @@ fn increx(cx: &mut Context, mut args: Args) -> Result<()> {
         let repeated = if let Some(fractional) = args.choice(&[("BYINT", false), ("BYFLOAT", true)])
         {
             options.fractional = fractional;
-            options.step.replace(args.bytes()?).is_some()
+            let step = args.bytes()?;
+            options.step.replace(step).is_some() || check_step(step, fractional).map(|()| false)?
         } else if args.eat("LBOUND") {
             options.lower.replace(args.bytes()?).is_some()
         } else if args.eat("UBOUND") {
@@ -191,29 +192,39 @@ fn increx(cx: &mut Context, mut args: Args) -> Result<()> {
             return Err(Error::Syntax);
         }
     }
-    if !options.fractional {
-        return increment::<i64>(cx, key, &options);
+    match options.fractional {
+        true => increment::<LongDouble>(cx, key, &options),
+        false => increment::<i64>(cx, key, &options),
     }
-    if options.step.and_then(LongDouble::parse).is_some_and(|step| !step.is_finite()) {
+}
+
+/// Redis reports a bad step as it comes to it, ahead of mistakes in later options.
+fn check_step(step: &[u8], fractional: bool) -> Result<()> {
+    if !fractional {
+        i64::argument(step, "Increment")?;
+    } else if !LongDouble::argument(step, "Increment")?.is_finite() {
         return Err(Error::other("ERR BYFLOAT increment cannot be Infinity"));
     }
-    increment::<LongDouble>(cx, key, &options)
+    Ok(())
 }
 
 fn increment<N: Number>(cx: &mut Context, key: Key, options: &Increment) -> Result<()> {
     let step = N::argument(options.step.unwrap_or(b"1"), "Increment")?;
-    let deadline = options.lifetime.map_or(Ok(None), |lifetime| lifetime.deadline(cx.keyspace))?;
     let [least, greatest] = N::bounds();
     let lower = options.lower.map_or(Ok(least), |word| N::argument(word, "LBOUND"))?;
     let upper = options.upper.map_or(Ok(greatest), |word| N::argument(word, "UBOUND"))?;
     if lower > upper {
         return Err(Error::other("ERR LBOUND can't be greater than UBOUND"));
     }
+    let deadline = options.lifetime.map_or(Ok(None), |lifetime| lifetime.deadline(cx.keyspace))?;
     if options.keep_existing && deadline.is_none() {
         return Err(Error::other("ERR ENX flag requires an expiration"));
     }
     let mut entry = cx.keyspace.entry(key, Kind::String)?;
     let current = N::stored(&entry)?;
+    if !(least..=greatest).contains(&current) {
+        return Err(Error::other("ERR value cannot be Infinity"));
+    }
     let sum = current.plus(step);
     let outcome = match sum.filter(|sum| (lower..=upper).contains(sum)) {
         None if !options.saturate => None,
