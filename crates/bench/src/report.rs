@@ -172,6 +172,9 @@ impl Report {
 }
 
 fn three_digits(value: f64) -> String {
+    if value.is_nan() {
+        return "failed".into();
+    }
     let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{value:.decimals$}")
 }

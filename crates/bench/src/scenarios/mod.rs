@@ -37,8 +37,15 @@ pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
         false => ("Scenarios", 1),
     };
     for scenario in ALL.iter().filter(|each| options.selects(each.group, each.name)) {
-        let results: Result<Vec<_>> =
-            contenders.iter().map(|each| blame(each, (scenario.run)(each, divisor))).collect();
+        let measure = |contender: &Contender| match (scenario.run)(contender, divisor) {
+            // That a peer cannot do it is a result too.
+            Err(error) if contender.is_peer => {
+                eprintln!("{} on {}: {error}", scenario.name, contender.name);
+                Ok(vec![f64::NAN; scenario.figures.len()])
+            }
+            values => blame(contender, values),
+        };
+        let results: Result<Vec<_>> = contenders.iter().map(measure).collect();
         let Some(results) = report.check(scenario.name, results) else { continue };
         for (index, figure) in scenario.figures.iter().enumerate() {
             let values: Vec<_> = results.iter().map(|values| values[index]).collect();
