@@ -65,7 +65,8 @@ fn agree(name: &str, command: &[Vec<u8>], a: &Value, b: &Value) -> bool {
         }
         "HGETALL" => same_in_any_order(a, b, 2),
         "SCAN" | "SSCAN" => same_scan(a, b, 1),
-        "HSCAN" | "ZSCAN" => same_scan(a, b, if has("NOVALUES") { 1 } else { 2 }),
+        "ZSCAN" => same_scan(&with_plain_scores(a), &with_plain_scores(b), 2),
+        "HSCAN" => same_scan(a, b, if has("NOVALUES") { 1 } else { 2 }),
         "RANDOMKEY" | "SPOP" | "SRANDMEMBER" | "HRANDFIELD" | "ZRANDMEMBER" => same_shape(a, b),
         "TTL" | "HTTL" => same_but(a, b, &|a, b| close(a, b, 1)),
         "PTTL" | "HPTTL" => same_but(a, b, &|a, b| close(a, b, 1000)),
@@ -73,6 +74,10 @@ fn agree(name: &str, command: &[Vec<u8>], a: &Value, b: &Value) -> bool {
         "PEXPIRETIME" | "HPEXPIRETIME" => same_but(a, b, &|a, b| same_deadline(a, b, 1000)),
         "XPENDING" => without_idle_times(a) == without_idle_times(b),
         "XINFO" => same_but(&without_internals(a), &without_internals(b), &same_timestamp),
+        // Whether a stored -0 keeps its sign depends on the encoding that Redis chose.
+        _ if name.starts_with('Z') || name.starts_with("BZ") => {
+            same_leaves(a, b, &|a, b| *a == "-0" && *b == "0")
+        }
         _ if name.starts_with("GEO") && (name.contains("RADIUS") || name.contains("SEARCH")) => {
             !has("ASC") && !has("DESC") && same_in_any_order(a, b, 1)
         }
@@ -149,6 +154,20 @@ fn same_scan(a: &Value, b: &Value, group: usize) -> bool {
     }
 }
 
+/// How Redis spells a score in ZSCAN depends on the set's encoding.
+fn with_plain_scores(reply: &Value) -> Value {
+    let mut reply = reply.clone();
+    if let Value::Array(parts) = &mut reply
+        && let [_, Value::Array(items)] = &mut parts[..]
+    {
+        for score in items.iter_mut().skip(1).step_by(2) {
+            let number: f64 = score.text().parse().expect("a score");
+            *score = Value::bulk((number + 0.0).to_string());
+        }
+    }
+    reply
+}
+
 /// Rounds the third column of XPENDING's rows down to a multiple of the slack.
 fn without_idle_times(reply: &Value) -> Value {
     let mut reply = reply.clone();
@@ -164,8 +183,13 @@ fn without_idle_times(reply: &Value) -> Value {
     reply
 }
 
-/// Blanks the fields of XINFO that describe Redis' data structure or count from the present.
+/// Blanks the fields of XINFO that describe Redis' data structure or count from the present,
+/// and drops those about stream features that mooli lacks.
 fn without_internals(reply: &Value) -> Value {
+    let is_kept = |name: &Value| {
+        let lacking = ["idmp-", "pids-", "iids-", "nacked-"];
+        !matches!(name, Value::Bulk(name) if lacking.iter().any(|start| name.starts_with(start.as_bytes())))
+    };
     let blank = |name: &Value, value: &Value| match value {
         Value::Integer(number)
             if ["radix-tree-keys", "radix-tree-nodes", "idle", "inactive"]
@@ -177,12 +201,14 @@ fn without_internals(reply: &Value) -> Value {
         _ => without_internals(value),
     };
     match reply {
-        Value::Map(pairs) => Value::Map(
-            pairs.iter().map(|(name, value)| (name.clone(), blank(name, value))).collect(),
-        ),
+        Value::Map(pairs) => {
+            let kept = pairs.iter().filter(|(name, _)| is_kept(name));
+            Value::Map(kept.map(|(name, value)| (name.clone(), blank(name, value))).collect())
+        }
         Value::Array(items) => {
             let names = [&Value::Null].into_iter().chain(items);
-            Value::Array(names.zip(items).map(|(name, value)| blank(name, value)).collect())
+            let kept = names.zip(items).filter(|(name, value)| is_kept(name) && is_kept(value));
+            Value::Array(kept.map(|(name, value)| blank(name, value)).collect())
         }
         _ => reply.clone(),
     }

@@ -14,7 +14,8 @@ pub const FAMILY: Family = Family {
         "LRANGE <list> <index> <index>",
         "(LRANGE <list> 0 -1|LTRIM <list> <index> <index>)",
         "LINDEX <list> <index>",
-        "LSET <list> <index> <value>",
+        // Redis 8.8 cuts a larger index down to 32 bits.
+        "LSET <list> (<-5..5>|<-5..5>|1000|<malformed>) <value>",
         "LINSERT <list> (BEFORE|AFTER) <member> <member>",
         "LREM <list> <index> <member>",
         "LPOS <list> <member> [RANK <index>] [COUNT <count>] [MAXLEN <count>]",

@@ -9,7 +9,7 @@ pub const FAMILY: Family = Family {
     terms: &[
         term("known", &["a", "1", "10"], &["", "01"]),
         // The digests of "a" and "1".
-        term("digest", &["e6c632b61e964e1f", "65cd25028f98f158"], &["E6C632B61E964E1F", "0", "", "not hexadecimal!"]),
+        term("digest", &["e6c632b61e964e1f", "65cd25028f98f158"], &["E6C632B61E964E1F", "not hexadecimal!"]),
         term("position", &["0", "<0..12>", "300"], &["-1", "536870912", MAX, "<malformed>"]),
         term("word", &["ab", "abc", "bca", "cab", "x"], &[]),
     ],
@@ -22,6 +22,8 @@ pub const FAMILY: Family = Family {
             <at-seconds>|PXAT <at-ms>)}",
         "SET <string> <known> (IFEQ <known>|IFNE <known>|IFDEQ <digest>|IFDNE <digest>) \
             [(GET|NX|KEEPTTL|EX <seconds>)]",
+        // Not with GET, to which Redis 8.8 then gives two replies.
+        "(SET <string> a|DELEX <string>) (IFDEQ|IFDNE) <malformed>",
         "(SETNX|GETSET|APPEND) <string> <value>",
         "SETEX <string> <seconds> <value>",
         "PSETEX <string> <ms> <value>",
