@@ -42,6 +42,11 @@ pub struct Instance {
 impl Instance {
     /// Starts serving. Until the data has been loaded, which may take longer, clients get LOADING.
     pub fn start(config: Config) -> Result<(Self, Loading), StartError> {
+        Self::start_with(config, |_| {})
+    }
+
+    /// Like [`start`](Self::start), with `install` adding to the engine before anyone uses it.
+    pub fn start_with(config: Config, install: impl FnOnce(&mut Engine)) -> Result<(Self, Loading), StartError> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(StartError::Entropy)?;
         KeyHash::seed(secret);
@@ -50,9 +55,12 @@ impl Instance {
         let mut engine = Engine::new(config, Arc::new(SystemClock::default()), seed);
         let bound = Bound::new(&mut engine)?;
         mooli_persist::install(&mut engine);
-        engine.set_up_access(SERVICES)?;
+mooli_script::install(&mut engine);
+        install(&mut engine);
+engine.set_up_access(SERVICES)?;
 
         let engine = Arc::new(engine);
+mooli_script::enable_debugger(&engine);
         let loading = mooli_persist::start(&engine)?;
         let serving = bound.serve(&engine)?;
         Ok((Self { engine, serving }, loading))

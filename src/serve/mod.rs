@@ -1,69 +1,95 @@
 //! Running a server as a process: its directory, log, limits and signals.
 
+mod daemon;
+mod descriptors;
 mod logging;
+mod supervision;
 
 use std::ffi::OsString;
-use std::{env, thread};
+use std::{env, process, thread};
 
 use anyhow::{Context, Result};
+use daemon::Daemon;
+use logging::Logger;
 use mooli::{Config, Instance};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use mooli_engine::Engine;
+use mooli_engine::settings::Rejected;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-
-/// Descriptors for files, listeners and event loops, beside those of clients.
-const RESERVED_DESCRIPTORS: u64 = 32;
+use supervision::{PidFile, Supervisor};
 
 pub fn serve(args: Vec<OsString>) -> Result<()> {
     let mut config = Config::from_args(args)?;
     env::set_current_dir(&config.dir)
         .with_context(|| format!("could not enter {}", config.dir.display()))?;
-    logging::start(&config)?;
-    tracing::info!("mooli {} is starting, PID: {}", env!("CARGO_PKG_VERSION"), std::process::id());
-    fit_clients_to_descriptors(&mut config);
+    let logger = Logger::start(&config)?;
+    let supervisor = Supervisor::find(&config);
+    let daemon = (config.daemonize && supervisor.is_none()).then(Daemon::fork).transpose();
+    let daemon = daemon.context("could not daemonize")?;
+    tracing::info!("mooli {} is starting, PID: {}", env!("CARGO_PKG_VERSION"), process::id());
+    descriptors::fit_clients(&mut config);
     // The last two are caught only so that they do not end the process.
-    let mut signals =
+    let signals =
         Signals::new([SIGTERM, SIGINT, SIGHUP, SIGXFSZ]).context("could not handle signals")?;
 
-    let (port, workers) = (config.port, config.io_threads);
-    let (instance, loading) = Instance::start(config)?;
-    let (engine, stopper) = (instance.engine.clone(), instance.stopper());
-    thread::spawn(move || {
-        for signal in signals.forever().filter(|&signal| matches!(signal, SIGTERM | SIGINT)) {
-            let config = engine.settings.get();
-            stopper.stop(if signal == SIGINT {
-                config.shutdown_on_sigint
-            } else {
-                config.shutdown_on_sigterm
-            });
-        }
+    let started = Instance::start_with(config.clone(), |engine| {
+        logger.follow(engine);
+        engine.settings.listen(descriptors::check_clients);
+        engine.settings.listen(follow_dir);
     });
-    thread::spawn(move || match loading.wait() {
-        Ok(()) => {
-            tracing::info!("Ready to accept connections on port {port}, with {workers} workers")
-        }
-        Err(error) => {
+    let (instance, loading) = started.inspect_err(|error| log_failure(&config, error))?;
+    let pid_file = PidFile::write(&config);
+    daemon.map(Daemon::detach).transpose().context("could not daemonize")?;
+    stop_on(signals, &instance);
+
+    thread::spawn(move || {
+        if let Err(error) = loading.wait() {
+            log_failure(&config, &error);
             eprintln!("mooli: {error}");
-            std::process::exit(1);
+            process::exit(1);
         }
+        let (places, workers) = (places(&config), config.io_threads);
+        tracing::info!("Ready to accept connections on {places}, with {workers} workers");
+        supervisor.inspect(|supervisor| supervisor.announce_ready());
     });
     instance.wait();
+    drop(pid_file);
     tracing::info!("Stopped");
     Ok(())
 }
 
-/// Raises the limit on open files as far as it goes, and lowers `maxclients` to fit it.
-fn fit_clients_to_descriptors(config: &mut Config) {
-    let limit = getrlimit(Resource::Nofile);
-    let raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    let descriptors =
-        if raised.is_ok() { limit.maximum } else { limit.current }.unwrap_or(u64::MAX);
-    let room =
-        descriptors.saturating_sub(RESERVED_DESCRIPTORS + 2 * config.io_threads as u64).max(1);
-    if config.maxclients as u64 > room {
-        tracing::warn!(
-            "Lowering maxclients to {room}, as the process may open only {descriptors} files"
-        );
-        config.maxclients = room as usize;
+/// A failure to start goes to standard error, which whoever reads `logfile` may never see.
+fn log_failure(config: &Config, error: &dyn std::error::Error) {
+    if config.logfile.is_some() {
+        tracing::error!("{error}");
     }
+}
+
+/// Where clients can connect, in words.
+fn places(config: &Config) -> String {
+    let ports = [("port", config.port), ("TLS port", config.tls_port)].into_iter();
+    let ports = ports.filter(|(_, port)| *port != 0).map(|(kind, port)| format!("{kind} {port}"));
+    let socket = config.unixsocket.iter().map(|path| path.display().to_string());
+    ports.chain(socket).collect::<Vec<_>>().join(" and ")
+}
+
+/// Relative paths start from `dir`, also after CONFIG SET has changed it.
+fn follow_dir(_: &Engine, old: &Config, new: &Config) -> Result<(), Rejected> {
+    if old.dir == new.dir {
+        return Ok(());
+    }
+    env::set_current_dir(&new.dir).map_err(|error| Rejected { setting: "dir", cause: error.to_string() })
+}
+
+fn stop_on(mut signals: Signals, instance: &Instance) {
+    let (engine, stopper) = (instance.engine.clone(), instance.stopper());
+    thread::spawn(move || {
+        for signal in signals.forever() {
+            match signal {
+                SIGINT => stopper.stop(engine.settings.get().shutdown_on_sigint),
+                SIGTERM => stopper.stop(engine.settings.get().shutdown_on_sigterm),
+                _ => {}
+            }
+        }
+    });
 }

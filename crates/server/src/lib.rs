@@ -3,10 +3,13 @@
 //! A connection stays on one worker, which reads its commands, runs them on the shared
 //! engine and writes their replies. No command hops between threads.
 
+mod certificates;
 mod clock;
 mod connection;
+mod debug;
 mod info;
 mod listeners;
+mod metrics;
 mod shutdown;
 mod worker;
 
@@ -31,8 +34,10 @@ const JOIN_PATIENCE: Duration = Duration::from_secs(1);
 pub enum StartError {
     #[error("could not listen on {address}: {source}")]
     Listen { address: String, source: io::Error },
-    #[error("there is nothing to listen on: set port or unixsocket")]
-    NoListener,
+    #[error("there is nothing to listen on: set port, tls-port or unixsocket")]
+NoListener,
+#[error("could not set up TLS: {0}")]
+Tls(String),
     #[error("could not start a worker: {0}")]
     Worker(#[from] io::Error),
 }
@@ -41,7 +46,8 @@ pub enum StartError {
 struct Shared {
     listeners: Listeners,
     inboxes: Vec<Arc<Inbox>>,
-    stopper: Stopper,
+    metrics_waker: mio::Waker,
+stopper: Stopper,
     stopped: AtomicBool,
     started: Instant,
 }
@@ -55,6 +61,7 @@ impl Shared {
 /// A server whose sockets are bound, but which serves nobody yet.
 pub struct Bound {
     polls: Vec<mio::Poll>,
+metrics_poll: mio::Poll,
     requests: mpsc::Receiver<shutdown::Request>,
 }
 
@@ -65,22 +72,24 @@ impl Bound {
         let polls =
             (0..config.io_threads).map(|_| mio::Poll::new()).collect::<io::Result<Vec<_>>>()?;
         let inboxes = polls.iter().map(Inbox::new).collect::<io::Result<_>>()?;
-        let listeners = Listeners::bind(&config, polls[0].registry().try_clone()?)?;
+        let metrics_poll = mio::Poll::new()?;
+let listeners = Listeners::bind(&config, polls[0].registry(), metrics_poll.registry())?;
         let (stopper, requests) = Stopper::new();
         engine.attach(Shared {
             listeners,
             inboxes,
-            stopper,
+metrics_waker: mio::Waker::new(metrics_poll.registry(), mio::Token(0))?,
+stopper,
             stopped: false.into(),
             started: Instant::now(),
         });
-        engine.register(Group::Server, &[shutdown::SHUTDOWN]);
+        engine.register(Group::Server, &[debug::DEBUG, shutdown::SHUTDOWN]);
         engine.settings.listen(|engine, old, new| Shared::of(engine).listeners.rebind(old, new));
         info::install(engine);
-        Ok(Self { polls, requests })
+        Ok(Self { polls, metrics_poll, requests })
     }
 
-    /// Starts the workers and the housekeeper.
+    /// Starts the workers, the metrics endpoint and the housekeeper.
     pub fn serve(self, engine: &Arc<Engine>) -> Result<Serving, StartError> {
         let mut threads = Vec::new();
         for (number, poll) in self.polls.into_iter().enumerate() {
@@ -89,7 +98,10 @@ impl Bound {
             let work = move || Worker::new(&engine, number, poll).run();
             threads.push(builder.stack_size(WORKER_STACK_BYTES).spawn(work)?);
         }
-        let housekeeping = engine.clone();
+        let scraped = engine.clone();
+let answer_scrapers = move || metrics::serve(&scraped, self.metrics_poll);
+threads.push(thread::Builder::new().name("metrics".into()).spawn(answer_scrapers)?);
+let housekeeping = engine.clone();
         threads.push(thread::Builder::new().name("housekeeper".into()).spawn(move || {
             let mut housekeeper = Housekeeper::new(&housekeeping);
             while !Shared::of(&housekeeping).stopped.load(Ordering::Acquire) {
@@ -125,7 +137,8 @@ impl Drop for Serving {
         shared.listeners.close();
         shared.stopped.store(true, Ordering::Release);
         shared.inboxes.iter().for_each(|inbox| inbox.rouse());
-        self.threads.iter().for_each(|handle| handle.thread().unpark());
+        let _ = shared.metrics_waker.wake();
+self.threads.iter().for_each(|handle| handle.thread().unpark());
         let started = Instant::now();
         while !self.threads.iter().all(JoinHandle::is_finished) && started.elapsed() < JOIN_PATIENCE
         {

@@ -1,33 +1,46 @@
-//! The listening sockets. The first worker accepts on all of them.
+//! The listening sockets. The first worker accepts clients on all of them.
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use mio::net::{TcpListener, UnixListener};
+use mio::net::{TcpListener, TcpStream, UnixListener};
 use mio::{Interest, Registry, Token};
 use mooli_config::{BindAddress, Config};
 use mooli_engine::settings::Rejected;
 use parking_lot::Mutex;
 use rustix::io::Errno;
+use rustls::{ServerConfig, ServerConnection};
 use socket2::{Domain, Socket, Type};
 
 use crate::StartError;
-use crate::connection::Transport;
+use crate::certificates::server_config;
+use crate::connection::{TlsStream, Transport};
 
 /// The token of every listener.
 pub const LISTENING: Token = Token(usize::MAX - 1);
 
 #[derive(Default)]
 struct Sockets {
-    tcp: Vec<TcpListener>,
+    /// Indexed by [`Port`].
+tcp: [Vec<TcpListener>; 3],
+/// What new clients of the TLS port are served with.
+tls: Option<Arc<ServerConfig>>,
     unix: Option<(UnixListener, PathBuf)>,
 }
 
+impl Sockets {
+fn on(&self, port: Port) -> impl Iterator<Item = &TcpListener> {
+self.tcp[port as usize].iter()
+}
+}
+
 pub struct Listeners {
-    registry: Registry,
+clients: Registry,
+scrapers: Registry,
     sockets: Mutex<Sockets>,
 }
 
@@ -46,7 +59,7 @@ fn listen_tcp(address: SocketAddr, backlog: u32) -> io::Result<TcpListener> {
 }
 
 /// Listens on `port` at each of the configured addresses, or nowhere if it is zero.
-pub fn listen_on_port(config: &Config, port: u16) -> Result<Vec<TcpListener>, StartError> {
+fn listen_on_port(config: &Config, port: u16) -> Result<Vec<TcpListener>, StartError> {
     let listen = |bind: &BindAddress| {
         let address = (bind.host(), port).to_socket_addrs()?.next();
         listen_tcp(address.ok_or(ErrorKind::AddrNotAvailable)?, config.tcp_backlog)
@@ -80,61 +93,123 @@ fn listen_unix(path: &Path, mode: u32) -> io::Result<(UnixListener, PathBuf)> {
     Ok((listener, std::path::absolute(path)?))
 }
 
+/// The settings that each give a TCP port.
+#[derive(Clone, Copy)]
+enum Port {
+    Plain,
+    Tls,
+    Metrics,
+}
+
+impl Port {
+    const ALL: [Self; 3] = [Self::Plain, Self::Tls, Self::Metrics];
+
+    fn setting(self) -> &'static str {
+        ["port", "tls-port", "metrics-port"][self as usize]
+    }
+
+    fn number(self, config: &Config) -> u16 {
+        [config.port, config.tls_port, config.metrics_port][self as usize]
+    }
+}
+
+fn tls_config(config: &Config) -> Result<Option<Arc<ServerConfig>>, StartError> {
+    (config.tls_port != 0).then(|| server_config(config)).transpose().map_err(StartError::Tls)
+}
+
+/// The first outcome that says more than that nobody is waiting.
+fn first_news<T>(mut outcomes: impl Iterator<Item = io::Result<T>>) -> io::Result<Option<T>> {
+    let is_news = |outcome: &io::Result<T>| {
+        !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    };
+    outcomes.find(is_news).transpose()
+}
+
 impl Listeners {
-    pub fn bind(config: &Config, registry: Registry) -> Result<Self, StartError> {
-        let mut listeners = Self { registry, sockets: Mutex::default() };
-        listeners.bind_tcp(config)?;
-        let sockets = listeners.sockets.get_mut();
+    /// Clients are announced to `clients`, and requests for metrics to `scrapers`.
+    pub fn bind(config: &Config, clients: &Registry, scrapers: &Registry) -> Result<Self, StartError> {
+        let sockets = Mutex::new(Sockets { tls: tls_config(config)?, ..Sockets::default() });
+        let listeners = Self { clients: clients.try_clone()?, scrapers: scrapers.try_clone()?, sockets };
+        let mut sockets = listeners.sockets.lock();
+        listeners.bind_ports(&mut sockets, &Port::ALL, config).map_err(|(_, error)| error)?;
         if let Some(path) = &config.unixsocket {
             let failed =
                 |source| StartError::Listen { address: path.display().to_string(), source };
             let (listener, _) =
                 sockets.unix.insert(listen_unix(path, config.unixsocketperm).map_err(failed)?);
-            listeners.registry.register(listener, LISTENING, Interest::READABLE)?;
+            clients.register(listener, LISTENING, Interest::READABLE)?;
         }
-        if sockets.tcp.is_empty() && sockets.unix.is_none() {
+        if sockets.on(Port::Plain).chain(sockets.on(Port::Tls)).count() == 0 && sockets.unix.is_none() {
             return Err(StartError::NoListener);
         }
+        drop(sockets);
         Ok(listeners)
     }
 
-    fn bind_tcp(&self, config: &Config) -> Result<(), StartError> {
-        let tcp = &mut self.sockets.lock().tcp;
-        tcp.clear();
-        *tcp = listen_on_port(config, config.port)?;
-        for listener in tcp {
-            self.registry.register(listener, LISTENING, Interest::READABLE)?;
+    /// All are closed before any is opened, so that they may trade numbers.
+    fn bind_ports(
+        &self,
+        sockets: &mut Sockets,
+        ports: &[Port],
+        config: &Config,
+    ) -> Result<(), (Port, StartError)> {
+        ports.iter().for_each(|&port| sockets.tcp[port as usize].clear());
+        for &port in ports {
+            let registry = if let Port::Metrics = port { &self.scrapers } else { &self.clients };
+            let listeners = listen_on_port(config, port.number(config)).map_err(|e| (port, e))?;
+            for mut listener in listeners {
+                let registered = registry.register(&mut listener, LISTENING, Interest::READABLE);
+                registered.map_err(|error| (port, error.into()))?;
+                sockets.tcp[port as usize].push(listener);
+            }
         }
         Ok(())
     }
 
-    /// Follows CONFIG SET.
+    /// Follows CONFIG SET. Open connections keep their sockets and their TLS sessions.
     pub fn rebind(&self, old: &Config, new: &Config) -> Result<(), Rejected> {
-        if (old.port, &old.bind) == (new.port, &new.bind) {
+        let tls = (old.tls_edits != new.tls_edits).then(|| tls_config(new)).transpose();
+        let tls = tls.map_err(|error| {
+            tracing::warn!("{error}");
+            let cause = "Unable to update TLS configuration. Check server logs.".into();
+            Rejected { setting: "tls-port", cause }
+        })?;
+        let has_moved = |port: &Port| old.bind != new.bind || port.number(old) != port.number(new);
+        let moved: Vec<_> = Port::ALL.into_iter().filter(has_moved).collect();
+        let sockets = &mut *self.sockets.lock();
+        let Err((port, error)) = self.bind_ports(sockets, &moved, new) else {
+            sockets.tls = tls.unwrap_or(sockets.tls.take());
             return Ok(());
-        }
-        let Err(error) = self.bind_tcp(new) else { return Ok(()) };
-        for error in [error].into_iter().chain(self.bind_tcp(old).err()) {
+        };
+        tracing::warn!("{error}");
+        if let Err((_, error)) = self.bind_ports(sockets, &moved, old) {
             tracing::warn!("{error}");
         }
-        Err(if old.port == new.port {
+        Err(if port.number(old) == port.number(new) {
             Rejected { setting: "bind", cause: "Failed to bind to specified addresses.".into() }
         } else {
-            Rejected {
-                setting: "port",
-                cause: "Unable to listen on this port. Check server logs.".into(),
-            }
+            let cause = "Unable to listen on this port. Check server logs.".into();
+            Rejected { setting: port.setting(), cause }
         })
     }
 
-    /// The next connection that is waiting on any socket.
+    /// The next client that is waiting on any socket.
     pub fn accept(&self) -> io::Result<Option<Transport>> {
         let sockets = self.sockets.lock();
-        let tcp = sockets.tcp.iter().map(|listener| Ok(Transport::Tcp(listener.accept()?.0)));
+        let plain = sockets.on(Port::Plain).map(|listener| Ok(Transport::Tcp(listener.accept()?.0)));
+        let tls = sockets.on(Port::Tls).zip(sockets.tls.iter().cycle()).map(|(listener, tls)| {
+            let socket = listener.accept()?.0;
+            let session = ServerConnection::new(tls.clone()).map_err(io::Error::other)?;
+            Ok(Transport::Tls(Box::new(TlsStream::new(socket, session))))
+        });
         let unix =
             sockets.unix.iter().map(|(listener, _)| Ok(Transport::Unix(listener.accept()?.0)));
-        let is_news = |outcome: &io::Result<_>| !matches!(outcome, Err(error) if error.kind() == ErrorKind::WouldBlock);
-        tcp.chain(unix).find(is_news).transpose()
+        first_news(plain.chain(tls).chain(unix))
+    }
+
+    /// The next connection that is waiting on the metrics port.
+    pub fn accept_scraper(&self) -> io::Result<Option<TcpStream>> {
+        first_news(self.sockets.lock().on(Port::Metrics).map(|listener| Ok(listener.accept()?.0)))
     }
 
     pub fn close(&self) {

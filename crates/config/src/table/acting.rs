@@ -24,6 +24,8 @@ macro_rules! settings {
             $($($(#[doc = $doc])+ pub $field: $type,)*)*
             /// Whether `appendonly` was given. Until it is, it follows `save`.
             pub appendonly_is_explicit: bool,
+            /// How many times a `tls-*` setting was given. Even the same value reloads the files.
+            pub tls_edits: u64,
             /// The `user` directives.
             pub users: Vec<UserLine>,
             /// The `rename-command` directives, in order.
@@ -39,6 +41,7 @@ macro_rules! settings {
                 Self {
                     $($($field: $default,)*)*
                     appendonly_is_explicit: false,
+                    tls_edits: 0,
                     users: Vec::new(),
                     rename_command: Vec::new(),
                     file: None,
@@ -204,25 +207,35 @@ settings! {
 
     "TLS" {
         /// The TLS port. 0 turns TLS off.
-        tls_port: u16 = 0, Integer(0..=65535);
+        tls_port: u16 = 0, Integer(0..=65535),
+            then(reload_tls);
         /// The server's certificate chain, in PEM.
-        tls_cert_file: Option<PathBuf> = None, OptionalPath;
+        tls_cert_file: Option<PathBuf> = None, OptionalPath,
+            then(reload_tls);
         /// The server's private key, in PEM.
-        tls_key_file: Option<PathBuf> = None, OptionalPath;
+        tls_key_file: Option<PathBuf> = None, OptionalPath,
+            then(reload_tls);
         /// The authorities that sign clients' certificates, in PEM.
-        tls_ca_cert_file: Option<PathBuf> = None, OptionalPath;
+        tls_ca_cert_file: Option<PathBuf> = None, OptionalPath,
+            then(reload_tls);
         /// A directory of such files.
-        tls_ca_cert_dir: Option<PathBuf> = None, OptionalPath;
+        tls_ca_cert_dir: Option<PathBuf> = None, OptionalPath,
+            then(reload_tls);
         /// Whether a client needs a certificate.
-        tls_auth_clients: ClientAuth = ClientAuth::Yes, ClientAuth::WORDS;
+        tls_auth_clients: ClientAuth = ClientAuth::Yes, ClientAuth::WORDS,
+            then(reload_tls);
         /// The versions on offer. Empty is both.
-        tls_protocols: TlsProtocols = TlsProtocols { v1_2: true, v1_3: true }, ProtocolNames;
+        tls_protocols: TlsProtocols = TlsProtocols { v1_2: true, v1_3: true }, ProtocolNames,
+            then(reload_tls);
         /// Chooses the cipher suite by the server's order of preference, not the client's.
-        tls_prefer_server_ciphers: bool = false, YesNo;
+        tls_prefer_server_ciphers: bool = false, YesNo,
+            then(reload_tls);
         /// Lets clients resume sessions.
-        tls_session_caching: bool = true, YesNo;
-        /// The most sessions kept for resuming.
-        tls_session_cache_size: usize = 20_480, Integer(0..=INT_MAX);
+        tls_session_caching: bool = true, YesNo,
+            then(reload_tls);
+        /// The most sessions kept for resuming, up to 1,048,576, which is also what 0 means.
+        tls_session_cache_size: usize = 20_480, Integer(0..=INT_MAX),
+            then(reload_tls);
     }
 
     "Monitoring" {
@@ -260,4 +273,8 @@ fn follow_save(config: &mut Config) {
     if !config.appendonly_is_explicit {
         config.appendonly = !config.save.is_empty();
     }
+}
+
+fn reload_tls(config: &mut Config) {
+    config.tls_edits += 1;
 }

@@ -8,7 +8,8 @@ use super::Category;
 use super::rule::{RuleError, is_word};
 use crate::command::{Registered, Registry};
 
-/// Redis commands that mooli lacks. Rules may name them, so that existing ACL files load.
+/// Redis commands that mooli lacks, wholly or in part. Rules may name them,
+/// so that existing ACL files load.
 const ABSENT: &[&str] = &[
     "asking",
     "cluster",
@@ -76,7 +77,7 @@ impl CommandSet {
             members.for_each(|command| self.set(command, allow, registry));
         } else if let Some(command) = find(registry, &subject) {
             self.set(command, allow, registry);
-        } else if !is_absent(registry, &subject) {
+        } else if !is_absent(&subject) {
             self.allow_first_argument(allow, &subject, registry)?;
         }
         if !subject.contains(&b'|') {
@@ -130,9 +131,8 @@ fn find<'r>(registry: &'r Registry, full_name: &[u8]) -> Option<&'r Registered> 
     registry.all().iter().find(|command| command.full_name.as_bytes() == full_name)
 }
 
-fn is_absent(registry: &Registry, subject: &[u8]) -> bool {
+fn is_absent(subject: &[u8]) -> bool {
     let name = subject.split(|&byte| byte == b'|').next().unwrap_or_default();
     is_word(subject)
         && ABSENT.iter().any(|absent| absent.as_bytes() == name)
-        && find(registry, name).is_none()
 }

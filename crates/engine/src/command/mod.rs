@@ -4,10 +4,12 @@
 mod args;
 mod keys;
 mod registry;
+mod syntax;
 
 pub use args::Args;
 pub use keys::{Access, Keys, Search};
 pub use registry::{Registered, Registry};
+pub use syntax::{Argument, Term};
 
 use crate::{Context, Result};
 

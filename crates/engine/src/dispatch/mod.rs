@@ -3,6 +3,7 @@
 mod admission;
 mod batch;
 mod context;
+mod http;
 mod observers;
 mod queue;
 
@@ -223,7 +224,11 @@ impl<'e> Executor<'e> {
         }
         let command = match call.command {
             Some(command) if command.arity.allows(call.words.len()) => command,
-            command => {
+            None if http::is_spoken(call.words[0], session, engine) => {
+session.killed = true;
+return Ok(());
+}
+command => {
                 let error = command
                     .map_or_else(|| engine.commands.unknown(call.words), |_| Error::WrongArity);
                 self.refuse(session, command, error, reply);

@@ -7,6 +7,7 @@ mod dump;
 mod geo;
 mod hash;
 mod hyperloglog;
+mod introspection;
 mod keys;
 mod list;
 mod memory;

@@ -1,13 +1,15 @@
 //! One client's socket, buffers and limits.
 
 mod buffers;
+mod tls;
 mod transport;
 
 use std::time::{Duration, Instant};
 
 pub use buffers::{Input, Output, Spares};
-use mooli_config::{Config, OutputBufferLimit};
+use mooli_config::Config;
 use mooli_engine::{Engine, Session};
+pub use tls::TlsStream;
 pub use transport::{Received, Transport};
 
 /// With more than this unsent, a client's commands run a slice at a time between pauses.
@@ -74,11 +76,6 @@ impl Connection {
     }
 
     #[inline]
-    pub fn output_limit(&self, config: &Config) -> OutputBufferLimit {
-        config.client_output_buffer_limit.normal
-    }
-
-    #[inline]
     pub fn pace(&self, now: Instant) -> Pace {
         match self.output.unsent() {
             ..=SLOWED_BYTES => Pace::Now,
@@ -97,7 +94,7 @@ impl Connection {
     /// Checks the limits that depend on time.
     pub fn breach(&mut self, config: &Config, now: Instant) -> Option<Breach> {
         let (limit, unsent, quiet) =
-            (self.output_limit(config), self.output.unsent(), now - self.last_traffic);
+            (self.session.client.output_limit(config), self.output.unsent(), now - self.last_traffic);
         let over_soft_limit = (1..=unsent).contains(&limit.soft_bytes);
         self.over_soft_limit_since =
             over_soft_limit.then(|| self.over_soft_limit_since.unwrap_or(now));
@@ -109,7 +106,7 @@ impl Connection {
         {
             return Some(Breach::OutputLimit);
         }
-        let waiting = self.session.is_parked() || self.backlog;
+        let waiting = self.session.is_listening() || self.backlog;
         (!config.timeout.is_zero() && quiet > config.timeout && !waiting).then_some(Breach::Idle)
     }
 }

@@ -13,9 +13,12 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 use socket2::{SockRef, TcpKeepalive};
 
+use super::TlsStream;
+
 pub enum Transport {
     Tcp(TcpStream),
-    Unix(UnixStream),
+    Tls(Box<TlsStream>),
+Unix(UnixStream),
 }
 
 /// How a read went.
@@ -33,27 +36,27 @@ impl Transport {
     fn socket(&self) -> BorrowedFd<'_> {
         match self {
             Self::Tcp(stream) => stream.as_fd(),
-            Self::Unix(stream) => stream.as_fd(),
+            Self::Tls(tls) => tls.socket.as_fd(),
+Self::Unix(stream) => stream.as_fd(),
         }
     }
 
     pub fn source(&mut self) -> &mut dyn Source {
         match self {
             Self::Tcp(stream) => stream,
-            Self::Unix(stream) => stream,
+            Self::Tls(tls) => &mut tls.socket,
+Self::Unix(stream) => stream,
         }
     }
 
     pub fn endpoints(&self) -> io::Result<Endpoints> {
-        let (peer, local, is_local) = match self {
-            Self::Tcp(stream) => {
-                let peer = stream.peer_addr()?;
-                (
-                    peer.to_string(),
-                    stream.local_addr()?.to_string(),
-                    peer.ip().to_canonical().is_loopback(),
-                )
-            }
+        let of_tcp = |stream: &TcpStream| -> io::Result<_> {
+let (peer, local) = (stream.peer_addr()?, stream.local_addr()?);
+Ok((peer.to_string(), local.to_string(), peer.ip().to_canonical().is_loopback()))
+};
+let (peer, local, is_local) = match self {
+            Self::Tcp(stream) => of_tcp(stream)?,
+Self::Tls(tls) => of_tcp(&tls.socket)?,
             Self::Unix(stream) => {
                 let name = format!(
                     "{}:0",
@@ -86,7 +89,10 @@ impl Transport {
     /// saves the second call that would only say `WouldBlock`.
     #[inline]
     pub fn receive(&mut self, buffer: &mut Vec<u8>) -> io::Result<Received> {
-        match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
+        if let Self::Tls(tls) = self {
+return tls.receive(buffer);
+}
+match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
             Ok((0, _)) => Ok(Received::End),
             Ok(_) if buffer.len() == buffer.capacity() => Ok(Received::Some),
             Ok(_) | Err(Errno::AGAIN) => Ok(Received::All),
@@ -102,7 +108,8 @@ impl Transport {
         while sent < bytes.len() {
             let outcome = match self {
                 Self::Tcp(stream) => stream.write(&bytes[sent..]),
-                Self::Unix(stream) => stream.write(&bytes[sent..]),
+                Self::Tls(tls) => tls.write(&bytes[sent..]),
+Self::Unix(stream) => stream.write(&bytes[sent..]),
             };
             match outcome {
                 Ok(count) => sent += count,
@@ -111,13 +118,25 @@ impl Transport {
                 Err(error) => return Err(error),
             }
         }
-        Ok(sent)
-    }
+        if let Self::Tls(tls) = self {
+tls.flush()?;
+}
+Ok(sent)
+}
+
+/// Whether bytes that [`send`](Self::send) has taken still wait for room in the socket.
+#[inline]
+pub fn has_unsent(&self) -> bool {
+matches!(self, Self::Tls(tls) if tls.has_unsent())
+}
 
     /// Ends the stream cleanly. Closing with input unread would instead reset it, and the
     /// peer could lose the last reply.
     pub fn finish(&mut self) {
-        let _ = SockRef::from(&self.socket()).shutdown(Shutdown::Write);
+        if let Self::Tls(tls) = self {
+tls.finish();
+}
+let _ = SockRef::from(&self.socket()).shutdown(Shutdown::Write);
         let mut unread = Vec::with_capacity(16 << 10);
         for _ in 0..64 {
             unread.clear();

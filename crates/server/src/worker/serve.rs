@@ -41,6 +41,7 @@ impl Worker<'_> {
         connection.last_traffic = self.now;
         self.counters.total_reads_processed.add(1);
         self.counters.total_net_input_bytes.add(count as u64);
+        connection.session.report_traffic(count, 0);
         let limit = match connection.session.needs_auth(self.engine) {
             true => MAX_ANONYMOUS_INPUT_BYTES,
             false => self.settings.config.client_query_buffer_limit,
@@ -61,7 +62,7 @@ impl Worker<'_> {
             return !connection.session.client.mailbox.is_killed();
         }
         let (pace, hard_limit) =
-            (connection.pace(self.now), connection.output_limit(&self.settings.config).hard_bytes);
+            (connection.pace(self.now), connection.session.client.output_limit(&self.settings.config).hard_bytes);
         let Connection { session, input, output, .. } = connection;
         let commands = if pace == Pace::Now { input.unread() } else { &[] };
         let reply = output
@@ -121,7 +122,7 @@ impl Worker<'_> {
     /// Writes what has passed the gate, and puts the connection back or closes it.
     pub(super) fn send(&mut self, number: usize, mut connection: Box<Connection>) {
         let failed = self.write(number, &mut connection).is_err();
-        if failed || (connection.draining && connection.output.unsent() == 0) {
+        if failed || (connection.draining && connection.output.unsent() == 0 && !connection.awaits_room) {
             return self.unseat(number, connection);
         }
         let seat = &mut self.seats[number];
@@ -146,7 +147,7 @@ impl Worker<'_> {
     fn write(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
         let ready = connection.output.ready(self.engine.effects.safe());
         let sent = connection.transport.send(ready)?;
-        let full = sent < ready.len();
+        let full = sent < ready.len() || connection.transport.has_unsent();
         connection.output.advance(sent, &mut self.spare_outputs);
         if sent > 0 {
             connection.last_traffic = self.now;
@@ -155,6 +156,7 @@ impl Worker<'_> {
                 .report_buffers(connection.input.unread().len(), connection.output.unsent());
             self.counters.total_writes_processed.add(1);
             self.counters.total_net_output_bytes.add(sent as u64);
+            connection.session.report_traffic(0, sent);
         }
         if std::mem::replace(&mut connection.awaits_room, full) != full {
             let interest =

@@ -1,0 +1,137 @@
+use std::fs;
+use std::io::{self, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::time::Duration;
+
+use mooli_testkit::{Client, Server, Value, encode, free_port};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
+
+use crate::{program, refusal};
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    fn issue(&self) -> (Certificate, KeyPair) {
+        let (params, key) = (CertificateParams::new(["localhost".into()]), KeyPair::generate().unwrap());
+        (params.unwrap().signed_by(&key, &self.0).unwrap(), key)
+    }
+
+    fn equip(&self, server: &Server) {
+        let (certificate, key) = self.issue();
+        for (name, pem) in [("ca", self.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())] {
+            fs::write(server.dir().join(name), pem).unwrap();
+        }
+    }
+
+    /// A server with a certificate from this authority, and its TLS port.
+    fn start(&self, more: &[&str]) -> (Server, u16) {
+        let port = free_port();
+        let tls_port = format!("--tls-port {port}");
+        let args = [&tls_port, "--tls-cert-file cert", "--tls-key-file key", "--tls-ca-cert-file ca"];
+        let mut server = Server::stopped(program(), &[&args, more].concat());
+        self.equip(&server);
+        server.restart();
+        (server, port)
+    }
+
+    /// A client that trusts this authority, with a certificate from `signer`.
+    fn connect(&self, port: u16, signer: Option<&Self>, version: &'static SupportedProtocolVersion) -> TlsClient {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).unwrap();
+        #[allow(deprecated, reason = "it chooses ring, as the server does")]
+let builder = ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
+        let config = match signer.map(Self::issue) {
+            Some((certificate, key)) => {
+                let key = key.serialize_der().try_into().unwrap();
+                builder.with_client_auth_cert(vec![certificate.into()], key).unwrap()
+            }
+            None => builder.with_no_client_auth(),
+        };
+        let session = ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap());
+        let socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        TlsClient(BufReader::new(StreamOwned::new(session.unwrap(), socket)))
+    }
+}
+
+struct TlsClient(BufReader<StreamOwned<ClientConnection, TcpStream>>);
+
+impl TlsClient {
+    fn send(&mut self, commands: &[&[&[u8]]]) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        commands.iter().for_each(|words| encode(&mut bytes, words));
+        self.0.get_mut().write_all(&bytes)?;
+        self.0.get_mut().flush()
+    }
+
+    fn is_served(&mut self) -> bool {
+        self.send(&[&[b"PING"]]).and_then(|()| Value::read(&mut self.0)).is_ok_and(|reply| reply == "PONG")
+    }
+}
+
+#[test]
+fn replies_larger_than_the_socket_arrive_whole_before_the_close() {
+    let authority = Authority::new();
+    let (_server, port) = authority.start(&[]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let value: Vec<u8> = (0..1 << 20).map(|_| rng.u8(..)).collect();
+    for version in [&TLS12, &TLS13] {
+        let mut client = authority.connect(port, Some(&authority), version);
+        client.send(&[&[b"SET", b"k", &value]]).unwrap();
+        client.send(&[&[b"GET".as_slice(), b"k"] as &[_]; 16]).unwrap();
+        client.send(&[&[b"QUIT"]]).unwrap();
+        let mut read = || Value::read(&mut client.0).unwrap();
+        assert_eq!(read(), "OK");
+        assert!((0..16).all(|_| read().bytes() == value));
+        assert_eq!(read(), "OK");
+        assert_eq!(io::read_to_string(client.0).unwrap(), "");
+    }
+}
+
+#[test]
+fn clients_need_a_certificate_as_configured() {
+    let (authority, stranger) = (Authority::new(), Authority::new());
+    let (server, port) = authority.start(&[]);
+    for (mode, served) in [("yes", [true, false, false]), ("optional", [true, true, false]), ("no", [true; 3])] {
+        assert_eq!(server.client().run(&format!("CONFIG SET tls-auth-clients {mode}")), "OK");
+        let signers = [Some(&authority), None, Some(&stranger)];
+        assert_eq!(signers.map(|signer| authority.connect(port, signer, &TLS13).is_served()), served, "{mode}");
+    }
+    assert_eq!(server.client().run("CONFIG SET tls-protocols TLSv1.3"), "OK");
+    assert!(!authority.connect(port, None, &TLS12).is_served());
+    assert!(Client::tcp(port).unwrap().try_call(&["PING"]).is_err());
+}
+
+#[test]
+fn certificates_are_reloaded_without_dropping_clients() {
+    let (old, new) = (Authority::new(), Authority::new());
+    let (server, port) = old.start(&[]);
+    let mut connected = old.connect(port, Some(&old), &TLS13);
+    assert!(connected.is_served());
+
+    fs::write(server.dir().join("cert"), "damaged").unwrap();
+    assert!(server.client().run("CONFIG SET tls-cert-file cert").error().contains("Unable to update TLS"));
+    assert!(old.connect(port, Some(&old), &TLS13).is_served());
+
+    new.equip(&server);
+    assert_eq!(server.client().run("CONFIG SET tls-cert-file cert"), "OK");
+    assert!(new.connect(port, Some(&new), &TLS13).is_served());
+    assert!(!old.connect(port, Some(&old), &TLS13).is_served());
+    assert!(connected.is_served());
+}
+
+#[test]
+fn start_up_names_the_missing_file() {
+    let port = format!("--tls-port {}", free_port());
+    assert!(refusal(&[&port]).contains("tls-port needs tls-cert-file"));
+    assert!(refusal(&[&port, "--tls-cert-file nowhere"]).contains("tls-cert-file nowhere: "));
+}
