@@ -1,5 +1,5 @@
-//! Hashes, whose fields may have deadlines. Up to 512 fields are packed in the record (see
-//! `small`); more, or long ones, make a [`LargeHash`].
+//! Hashes, whose fields may have deadlines. Within the limits of a [`Packing`] they are packed
+//! in the record (see `small`); beyond them they make a [`LargeHash`].
 //!
 //! Nothing here knows the time: a field whose deadline has passed is visible until it is removed.
 
@@ -15,8 +15,11 @@ use either::Either;
 pub use large::LargeHash;
 use small::Small;
 
+pub use crate::packed::Packing;
 use crate::packed::{self, Encoded};
 use crate::{Contents, Element, Kind, Large, NEVER, Record};
+
+const DEFAULT_PACKING: Packing = Packing { entries: 512, element_bytes: 64 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field<'a> {
@@ -142,18 +145,26 @@ pub(crate) fn due(record: &Record) -> u64 {
 }
 
 /// Changes a hash.
-pub struct HashMut<'a>(&'a mut Record);
+pub struct HashMut<'a> {
+    record: &'a mut Record,
+    packing: Packing,
+}
 
 impl<'a> HashMut<'a> {
     /// `record` holds a hash.
     #[inline]
     pub fn new(record: &'a mut Record) -> Self {
-        Self(record)
+        Self::with_packing(record, DEFAULT_PACKING)
+    }
+
+    #[inline]
+    pub fn with_packing(record: &'a mut Record, packing: Packing) -> Self {
+        Self { record, packing }
     }
 
     #[inline]
     pub fn view(&self) -> Hash<'_> {
-        Hash::new(self.0)
+        Hash::new(self.record)
     }
 
     /// Writes a field, and says whether it is new.
@@ -165,7 +176,7 @@ impl<'a> HashMut<'a> {
     #[inline]
     fn write(&mut self, name: &[u8], value: Element, lifetime: Lifetime, search: bool) -> bool {
         if self.large().is_none() {
-            if let Some(added) = small::write(self.0, name, value, lifetime, search) {
+            if let Some(added) = small::write(self.record, name, value, lifetime, self.packing, search) {
                 return added;
             }
             self.enlarge();
@@ -178,7 +189,7 @@ impl<'a> HashMut<'a> {
     pub fn remove(&mut self, name: &[u8]) -> bool {
         match self.large() {
             Some(hash) => hash.remove(name),
-            None => small::remove(self.0, name),
+            None => small::remove(self.record, name),
         }
     }
 
@@ -186,7 +197,7 @@ impl<'a> HashMut<'a> {
     pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
         match self.large() {
             Some(hash) => hash.set_deadline(name, deadline),
-            None => small::set_deadline(self.0, name, deadline),
+            None => small::set_deadline(self.record, name, deadline),
         }
     }
 
@@ -196,13 +207,13 @@ impl<'a> HashMut<'a> {
     pub fn remove_due(&mut self, now: u64, removed: impl FnMut(&[u8])) -> usize {
         match self.large() {
             Some(hash) => hash.remove_due(now, removed),
-            None => small::remove_due(self.0, now, removed),
+            None => small::remove_due(self.record, now, removed),
         }
     }
 
     #[inline]
     fn large(&mut self) -> Option<&mut LargeHash> {
-        match self.0.large_mut()? {
+        match self.record.large_mut()? {
             Large::Hash(hash) => Some(hash),
             _ => unreachable!("the record holds a hash"),
         }
@@ -215,7 +226,7 @@ impl<'a> HashMut<'a> {
             let lifetime = field.deadline.map_or(Lifetime::Forever, Lifetime::Until);
             large.insert(&field.name.text(), field.value, lifetime);
         }
-        self.0.set_large(Large::Hash(large));
+        self.record.set_large(Large::Hash(large));
     }
 }
 
@@ -239,7 +250,7 @@ impl HashBuilder {
         let search = *word & bit != 0;
         *word |= bit;
         let lifetime = deadline.map_or(Lifetime::Forever, Lifetime::Until);
-        HashMut(&mut self.record).write(name, value, lifetime, search)
+        HashMut::new(&mut self.record).write(name, value, lifetime, search)
     }
 
     pub fn finish(self) -> Record {

@@ -15,10 +15,9 @@ use std::ops::Range;
 
 use super::names::{Code, NAMES};
 use super::{Field, Lifetime, encode_deadline, read_deadline};
-use crate::packed::{self, Encoded};
+use crate::packed::{self, Encoded, Packing};
 use crate::{Contents, Element, Record};
 
-const MAX_FIELDS: usize = 512;
 /// Beyond this many fields a hash is likely a map from identifiers, not worth dictionary room.
 const MAX_FIELDS_TO_OBSERVE: usize = 64;
 
@@ -185,24 +184,26 @@ pub(super) fn write(
     text: &[u8],
     value: Element,
     lifetime: Lifetime,
+    packing: Packing,
     search: bool,
 ) -> Option<bool> {
     let hash = Small::of(record);
     let mut name = Name::new(text);
     let place = if search { hash.find(&name) } else { None };
     let others = hash.payload.len() - place.as_ref().map_or(0, |place| place.whole.len());
-    if !packed::has_room(others, text.len().max(value.borrowed_bytes())) {
+    if !packing.has_room(others, text.len().max(value.borrowed_bytes())) {
         return None;
     }
     let value = Encoded::new(value);
     let deadline = lifetime.deadline(place.as_ref().and_then(|place| place.deadline));
     match &place {
-        Some(place) if deadline == place.deadline => {
+        // Setting a deadline moves the field even if the time is the same, as in Redis.
+        Some(place) if lifetime == Lifetime::Keep || deadline.or(place.deadline).is_none() => {
             packed::splice(record, place.value.clone(), &[value]);
             return Some(false);
         }
         Some(place) => cut(record, place),
-        None if hash.len() == MAX_FIELDS => return None,
+        None if hash.len() >= packing.entries => return None,
         None => {
             let observed = hash.len() < MAX_FIELDS_TO_OBSERVE;
             if observed && name.code.is_none() && Element::from(text).integer().is_none() {

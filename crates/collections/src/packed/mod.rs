@@ -189,11 +189,23 @@ pub(crate) fn splice(record: &mut Record, range: Range<usize>, elements: &[Encod
     }
 }
 
-/// Whether a hash or set of `payload` bytes stays packed when it takes in `text` bytes of one
-/// element. Short elements always do, as in Redis, and long ones while moving the payload is cheap.
-#[inline]
-pub(crate) fn has_room(payload: usize, text: usize) -> bool {
-    text <= 64 || payload + text <= 4096
+/// How big a hash or set may grow and stay packed.
+#[derive(Clone, Copy, Debug)]
+pub struct Packing {
+    pub entries: usize,
+    /// Longer elements are packed only while the whole payload is cheap to move.
+    pub element_bytes: usize,
+}
+
+impl Packing {
+    const CHEAP_BYTES: usize = 4096;
+    const MAX_BYTES: usize = 1 << 30;
+
+    /// Whether `payload` bytes may take in an element of `text` bytes.
+    #[inline]
+    pub(crate) fn has_room(self, payload: usize, text: usize) -> bool {
+        payload + text <= if text <= self.element_bytes { Self::MAX_BYTES } else { Self::CHEAP_BYTES }
+    }
 }
 
 fn long_width(tag: u8) -> usize {

@@ -18,11 +18,11 @@ use either::Either;
 use integers::Integers;
 pub use large::LargeSet;
 
-use crate::packed::{self, Encoded};
+use crate::packed::{self, Encoded, Packing};
 use crate::{Contents, Element, Kind, Large, Record};
 
 const MAX_INTEGERS: usize = 512;
-const MAX_MIXED: usize = 128;
+const MIXED: Packing = Packing { entries: 128, element_bytes: 64 };
 const MAX_WIDTH: u8 = 8;
 
 /// Reads a set.
@@ -173,7 +173,7 @@ impl<'a> SetMut<'a> {
                 }
             }
             (Form::Integers(set), None) => {
-                if set.len() < MAX_MIXED && packed::has_room(0, member.borrowed_bytes()) {
+                if set.len() < MIXED.entries && MIXED.has_room(0, member.borrowed_bytes()) {
                     let members: Vec<_> = set.iter().map(Encoded::integer).collect();
                     self.0.set_packed(Kind::Set, &[MAX_WIDTH + members.len() as u8 + 1]);
                     packed::splice(self.0, 1..1, &[Encoded::new(member)]);
@@ -186,7 +186,7 @@ impl<'a> SetMut<'a> {
                     return false;
                 }
                 let end = set.payload.len();
-                if set.len < MAX_MIXED && packed::has_room(end, member.borrowed_bytes()) {
+                if set.len < MIXED.entries && MIXED.has_room(end, member.borrowed_bytes()) {
                     packed::splice(self.0, end..end, &[Encoded::new(member)]);
                     self.0.reshape(0..1, 1)[0] += 1;
                     return true;

@@ -11,7 +11,7 @@ use crate::{Args, Error, Result};
 /// A negative count asks for a reply that no stored data bounds, so these do.
 const MAX_REPEATING_DRAWS: usize = 10_000_000;
 const MAX_REPEATING_BYTES: usize = 512 << 20;
-/// Up to this size a collection may be packed, and walking it once beats drawing one by one.
+/// Up to this size a collection is usually packed, and walking it once beats drawing one by one.
 const WALKED_WHOLE: usize = 512;
 
 /// A collection to draw from.

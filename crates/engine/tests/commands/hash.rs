@@ -121,6 +121,47 @@ fn writes_keep_or_drop_a_deadline_as_asked() {
 }
 
 #[test]
+fn settings_say_how_far_a_hash_stays_packed() {
+    let long = "x".repeat(5000);
+    transcript(&format!(
+        r#"
+        > HSET plain a {long}
+        (integer) 1
+        > OBJECT ENCODING plain
+        "hashtable"
+        @ config hash-max-listpack-value 5000
+        @ config hash-max-listpack-entries 2
+        > HSET h a {long} b 1
+        (integer) 2
+        > OBJECT ENCODING h
+        "listpack"
+        > HINCRBY h c 1
+        (integer) 1
+        > OBJECT ENCODING h
+        "hashtable"
+        "#,
+    ));
+}
+
+#[test]
+fn fields_with_deadlines_are_listed_first_as_in_redis() {
+    transcript(
+        r#"
+        > HSET h a 1 b 1 c 1 d 1
+        (integer) 4
+        > HEXPIRE h 50 FIELDS 3 b c d
+        [1, 1, 1]
+        > HSETEX h EX 50 FIELDS 1 b 2
+        (integer) 1
+        > HSET h d 2
+        (integer) 0
+        > HKEYS h
+        ["b", "c", "a", "d"]
+        "#,
+    );
+}
+
+#[test]
 fn a_big_hash_hides_expired_fields_until_they_are_swept() {
     let mut rig = Rig::new(|_| {});
     let pairs: Vec<_> = (0..5000).map(|id| format!("f{id} 7")).collect();

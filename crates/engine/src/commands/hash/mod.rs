@@ -8,7 +8,7 @@ mod deadline;
 mod options;
 mod read;
 
-use mooli_collections::hash::{Hash, HashMut, Lifetime};
+use mooli_collections::hash::{Hash, HashMut, Lifetime, Packing};
 use mooli_collections::{Element, Kind};
 use mooli_resp::float::LongDouble;
 pub(super) use read::Live;
@@ -81,10 +81,18 @@ fn field<'a>(entry: &'a Entry, name: &[u8]) -> Option<(Element<'a>, Option<u64>)
     Hash::new(entry.get()?).get(name)
 }
 
+/// The hash in `entry`, for writing fields.
+#[inline]
+fn edit<'a>(entry: &'a mut Entry) -> HashMut<'a> {
+    let config = entry.keyspace().config();
+    let (entries, element_bytes) = (config.hash_max_listpack_entries, config.hash_max_listpack_value);
+    HashMut::with_packing(entry.edit(), Packing { entries, element_bytes })
+}
+
 /// Writes each name and value in `pairs`, and counts the new fields.
 #[inline]
 fn write_pairs(entry: &mut Entry, pairs: &[&[u8]], lifetime: Lifetime) -> usize {
-    let (mut hash, (pairs, _)) = (HashMut::new(entry.edit()), pairs.as_chunks());
+    let (mut hash, (pairs, _)) = (edit(entry), pairs.as_chunks());
     let added = pairs.iter().filter(|&&[name, value]| hash.insert(name, value.into(), lifetime));
     let added = added.count();
     entry.changed_by(WRITTEN, pairs.len());
@@ -163,7 +171,7 @@ fn hincrby(cx: &mut Context, mut args: Args) -> Result<()> {
     let current = field(&entry, name).map_or(Some(0), |(value, _)| value.integer());
     let total =
         current.ok_or(CounterError::NotInteger)?.checked_add(step).ok_or(Error::Overflow)?;
-    HashMut::new(entry.edit()).insert(name, total.into(), Lifetime::Keep);
+    edit(&mut entry).insert(name, total.into(), Lifetime::Keep);
     entry.changed(Event::hash("hincrby"));
     cx.reply.integer(total);
     Ok(())
@@ -183,7 +191,7 @@ fn hincrbyfloat(cx: &mut Context, mut args: Args) -> Result<()> {
     let current = LongDouble::parse(&current.text()).ok_or(CounterError::NotFloat)?;
     let total = current.checked_add(step).ok_or(Error::NotFinite)?.to_string();
     let total = total.as_bytes();
-    HashMut::new(entry.edit()).insert(name, total.into(), Lifetime::Keep);
+    edit(&mut entry).insert(name, total.into(), Lifetime::Keep);
     entry.changed(Event::hash("hincrbyfloat"));
     match deadline {
         Some(_) => entry.log(&[b"HSETEX", key.bytes, b"KEEPTTL", b"FIELDS", b"1", name, total]),
