@@ -67,6 +67,7 @@ counters!(
     total_net_input_bytes,
     total_net_output_bytes,
     rejected_connections,
+    expired_subkeys,
     expired_keys,
     evicted_keys,
     evicted_clients,

@@ -107,6 +107,7 @@ impl Keyspace<'_> {
         if names.is_empty() {
             return Some(slot);
         }
+        self.counters.expired_subkeys.add(names.len() as u64);
         let words = [b"HDEL", key.bytes].into_iter().chain(names.iter().map(|name| &name[..]));
         self.log_aside(&words.collect::<Vec<_>>());
         self.signal(key);
