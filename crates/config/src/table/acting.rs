@@ -132,6 +132,11 @@ settings! {
         /// How long a script runs before other clients get `BUSY`. 0 is never.
         busy_reply_threshold: Duration = Duration::from_secs(5), Milliseconds,
             alias("lua-time-limit");
+        /// The most fields that writes leave in a packed hash, which is smaller but slower to search.
+        hash_max_listpack_entries: usize = 512, Integer(0..=LONG_MAX),
+            alias("hash-max-ziplist-entries");
+        /// The longest field or value that writes leave in a packed hash of more than 4 KB.
+        hash_max_listpack_value: usize = 64, Size(0..=LONG_MAX), alias("hash-max-ziplist-value");
         /// The size at which a HyperLogLog changes from sparse to dense.
         hll_sparse_max_bytes: usize = 3000, Size(0..=LONG_MAX);
         /// The most entries in a block of a stream, which is the unit of approximate trimming.

@@ -51,8 +51,6 @@ fn word(name: &'static str, default: &'static str, words: &'static [&'static str
 
 fn encodings() -> Vec<Setting> {
     vec![
-        count("hash-max-listpack-entries", "512").alias("hash-max-ziplist-entries"),
-        size("hash-max-listpack-value", "64").alias("hash-max-ziplist-value"),
         number("list-compress-depth", "0", 0, INT_MAX),
         number("list-max-listpack-size", "-2", -INT_MAX - 1, INT_MAX)
             .alias("list-max-ziplist-size"),
