@@ -2,6 +2,7 @@
 
 mod metrics;
 mod process;
+mod scripts;
 mod tls;
 
 use mooli_testkit::{Program, Server};
