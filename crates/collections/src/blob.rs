@@ -103,6 +103,12 @@ impl Blob {
         (self.0.addr().get() >> TAG_SHIFT) as u16
     }
 
+    /// Whether there is a blob and its tag is less than `tag`, in one comparison.
+    #[inline(always)]
+    pub(crate) fn precedes(blob: Option<&Self>, tag: u16) -> bool {
+        blob.map_or(0, |blob| blob.0.addr().get()).wrapping_sub(1) < usize::from(tag) << TAG_SHIFT
+    }
+
     #[inline]
     pub(crate) fn set_tag(&mut self, tag: u16) {
         let tagged = self.base().map_addr(|address| address | usize::from(tag) << TAG_SHIFT);

@@ -47,7 +47,7 @@ pub struct Engine {
     pub libraries: Mutex<Vec<Arc<[u8]>>>,
     /// Whether a call of this scripting command runs code that has promised not to write.
     pub is_read_only_script: fn(&Engine, &Command, &[&[u8]]) -> bool,
-    pub(crate) stripes: Stripes<Mutex<Stripe>>,
+    pub(crate) stripes: Stripes<spin::mutex::SpinMutex<Stripe>>,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
     pub(crate) rng: Mutex<fastrand::Rng>,

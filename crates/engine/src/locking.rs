@@ -10,10 +10,14 @@
 //! others finish what they hold without waiting for anything.
 
 use std::ops::DerefMut;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 pub const STRIPES: usize = 256;
 const PATIENCE: Duration = Duration::from_millis(2);
+const NAP: Duration = Duration::from_micros(50);
 /// Tries at taking several stripes before falling back on the roaming lock.
 const ATTEMPTS: usize = 3;
 
@@ -23,8 +27,8 @@ pub trait Latch {
     type Guard<'a>: DerefMut<Target = Self::Value>
     where
         Self: 'a;
-    /// The same kind of mutex, guarding nothing.
-    type Bare: Latch<Value = ()>;
+    /// The kind of mutex that the roaming lock is.
+    type Roaming: Latch<Value = ()>;
 
     fn new(value: Self::Value) -> Self;
     fn try_lock(&self) -> Option<Self::Guard<'_>>;
@@ -33,13 +37,15 @@ pub trait Latch {
     fn lock(&self) -> Self::Guard<'_>;
 }
 
-impl<T> Latch for parking_lot::Mutex<T> {
+/// Stripes are held for tens of nanoseconds and taken three times for a command, so their
+/// mutex keeps no queue: letting go is then a plain store rather than a second atomic exchange.
+impl<T> Latch for SpinMutex<T> {
     type Value = T;
     type Guard<'a>
-        = parking_lot::MutexGuard<'a, T>
+        = SpinMutexGuard<'a, T>
     where
         T: 'a;
-    type Bare = parking_lot::Mutex<()>;
+    type Roaming = parking_lot::Mutex<()>;
 
     fn new(value: T) -> Self {
         Self::new(value)
@@ -52,23 +58,65 @@ impl<T> Latch for parking_lot::Mutex<T> {
 
     #[inline]
     fn lock_briefly(&self) -> Option<Self::Guard<'_>> {
-        self.try_lock().or_else(|| wait_briefly(self))
+        self.try_lock().or_else(|| back_off(self))
     }
 
     #[inline]
     fn lock(&self) -> Self::Guard<'_> {
-        self.try_lock().or_else(|| wait_briefly(self)).unwrap_or_else(|| self.lock())
+        loop {
+            if let Some(guard) = self.lock_briefly() {
+                return guard;
+            }
+        }
     }
 }
 
-/// Most holders are done within a microsecond, far sooner than a sleeping thread wakes.
+/// Spins for as long as a short command takes, and then leaves the processor to the holder.
 #[cold]
-fn wait_briefly<T>(mutex: &parking_lot::Mutex<T>) -> Option<parking_lot::MutexGuard<'_, T>> {
-    let spin = |_| {
+fn back_off<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
+    let started = Instant::now();
+    loop {
+        if let Some(guard) = spin(|| (!mutex.is_locked()).then(|| mutex.try_lock()).flatten()) {
+            return Some(guard);
+        }
+        match started.elapsed() {
+            waited if waited < NAP => thread::yield_now(),
+            waited if waited < PATIENCE => thread::sleep(NAP),
+            _ => return None,
+        }
+    }
+}
+
+fn spin<G>(attempt: impl Fn() -> Option<G>) -> Option<G> {
+    (0..100).find_map(|_| {
         std::hint::spin_loop();
-        mutex.try_lock()
-    };
-    (0..200).find_map(spin).or_else(|| mutex.try_lock_for(PATIENCE))
+        attempt()
+    })
+}
+
+/// The roaming lock may be held for long, so those who wait for it queue and sleep.
+impl Latch for parking_lot::Mutex<()> {
+    type Value = ();
+    type Guard<'a> = parking_lot::MutexGuard<'a, ()>;
+    type Roaming = Self;
+
+    fn new((): ()) -> Self {
+        Self::new(())
+    }
+
+    #[inline]
+    fn try_lock(&self) -> Option<Self::Guard<'_>> {
+        self.try_lock()
+    }
+
+    #[inline]
+    fn lock_briefly(&self) -> Option<Self::Guard<'_>> {
+        self.try_lock().or_else(|| spin(|| self.try_lock())).or_else(|| self.try_lock_for(PATIENCE))
+    }
+
+    fn lock(&self) -> Self::Guard<'_> {
+        self.lock()
+    }
 }
 
 #[repr(align(128))]
@@ -76,7 +124,7 @@ struct Padded<L>(L);
 
 pub struct Stripes<L: Latch> {
     stripes: Box<[Padded<L>; STRIPES]>,
-    roaming: Padded<L::Bare>,
+    roaming: Padded<L::Roaming>,
 }
 
 impl<L: Latch> Stripes<L> {
@@ -101,7 +149,7 @@ pub struct Held<'e, L: Latch + 'e> {
     stripes: &'e Stripes<L>,
     guards: Box<[Option<L::Guard<'e>>; STRIPES]>,
     taken: Vec<u8>,
-    roaming: Option<<L::Bare as Latch>::Guard<'e>>,
+    roaming: Option<<L::Roaming as Latch>::Guard<'e>>,
 }
 
 impl<'e, L: Latch> Held<'e, L> {
@@ -117,7 +165,7 @@ impl<'e, L: Latch> Held<'e, L> {
     }
 
     /// Takes all of `wanted`, which may repeat. The caller holds nothing yet.
-    #[inline]
+    #[inline(always)]
     pub fn acquire(&mut self, wanted: &[u8]) -> Result<(), Stalled> {
         debug_assert!(self.taken.is_empty() && self.roaming.is_none());
         match *wanted {
@@ -127,7 +175,7 @@ impl<'e, L: Latch> Held<'e, L> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_for(&mut self, stripe: u8) -> Result<(), Stalled> {
         let guard = self.stripes.stripes[usize::from(stripe)].0.lock_briefly().ok_or(Stalled)?;
         self.keep(stripe, guard);
@@ -180,7 +228,7 @@ impl<'e, L: Latch> Held<'e, L> {
     }
 
     /// A stripe that is held, or any stripe while roaming.
-    #[inline]
+    #[inline(always)]
     pub fn get_mut(&mut self, stripe: u8) -> &mut L::Value {
         if !self.holds(stripe) {
             self.add_roaming(stripe);
@@ -203,7 +251,7 @@ impl<'e, L: Latch> Held<'e, L> {
     }
 
     /// Lets go of everything, showing each stripe to `last_look` first.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, mut last_look: impl FnMut(&L::Value)) {
         while let Some(stripe) = self.taken.pop() {
             self.guards[usize::from(stripe)].take().as_deref().map(&mut last_look);

@@ -136,7 +136,7 @@ impl<T: Element> Table<T> {
         if number < count { number } else { number & mask >> 1 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, hash: KeyHash, key: &[u8]) -> Option<Slot> {
         let number = self.locate(hash.0);
         let segment = self.segments.get(number)?;
@@ -220,7 +220,7 @@ impl<T: Element> Table<T> {
 
     /// Asks for the cache lines that finding `hash` will need. From [`Stage::Element`] on,
     /// returns the element that probably has that hash, without reading it.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self, hash: KeyHash, stage: Stage) -> Option<&T> {
         let segment = self.segments.get(self.locate(hash.0))?;
         let tag = segment.tag(hash.0);

@@ -5,10 +5,12 @@
 //! tags alone, without touching an element.
 
 use super::{Element, NEVER};
-use crate::prefetch;
+use crate::{Blob, prefetch};
 
 /// Slots past the last home, for the elements that are pushed off the end.
 const SPARE_SLOTS: usize = 4;
+/// How many slots a search looks at in one step.
+const WINDOW: usize = 8;
 
 #[derive(Clone)]
 pub(super) struct Segment<T> {
@@ -69,17 +71,24 @@ impl<T: Element> Segment<T> {
     pub fn prefetch_home(&self, tag: u16) {
         let slot = self.slots.as_ptr().wrapping_add(home(tag, self.homes));
         prefetch(slot);
-        prefetch(slot.wrapping_add(7));
+        prefetch(slot.wrapping_add(WINDOW - 1));
     }
 
     /// Where the elements with this tag start, or would.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&self, tag: u16) -> usize {
+        let precedes = |slot: &Option<T>| Blob::precedes(slot.as_ref().map(T::blob), tag);
         let mut index = home(tag, self.homes);
-        while matches!(self.slots.get(index), Some(Some(other)) if other.blob().tag() < tag) {
-            index += 1;
+        // Lesser tags come first, with no gap, so counting them finds their end. Stopping at
+        // the first that is not would be a branch that cannot be predicted.
+        while let Some(window) = self.slots.get(index..).and_then(<[_]>::first_chunk::<WINDOW>) {
+            let lesser: usize = window.iter().map(|slot| usize::from(precedes(slot))).sum();
+            index += lesser;
+            if lesser < WINDOW {
+                return index;
+            }
         }
-        index
+        index + self.slots[index..].iter().take_while(|slot| precedes(slot)).count()
     }
 
     /// The element at `index`, if it has this tag.
@@ -88,7 +97,7 @@ impl<T: Element> Segment<T> {
         self.slots.get(index)?.as_ref().filter(|element| element.blob().tag() == tag)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, tag: u16, key: &[u8]) -> Option<usize> {
         let mut index = self.seek(tag);
         while self.tagged(index, tag)?.key() != key {

@@ -133,7 +133,7 @@ impl Keys {
         self.refine.map_or(self.access, |refine| refine(words))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn find(&self, words: &[&[u8]], mut found: impl FnMut(usize)) -> bool {
         let (mut position, last, step) = match self.search {
             Search::Range { first, last: last @ 0.., step } => (first, last as usize, step),

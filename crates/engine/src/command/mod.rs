@@ -175,8 +175,12 @@ impl Command {
 
     /// Calls `found` with the position of each key in `words`. Returns false if the call is
     /// too malformed for its keys to be known.
-    #[inline]
+    #[inline(always)]
     pub fn find_keys(&self, words: &[&[u8]], mut found: impl FnMut(usize, &Keys)) -> bool {
-        self.keys.iter().all(|keys| keys.find(words, |position| found(position, keys)))
+        let mut known = true;
+        for keys in self.keys {
+            known &= keys.find(words, |position| found(position, keys));
+        }
+        known
     }
 }

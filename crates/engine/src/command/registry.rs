@@ -30,8 +30,45 @@ impl Deref for Registered {
     }
 }
 
-/// The names in lower case that share a hash, each with its command's ID.
-type Bucket = Vec<(Box<[u8]>, usize)>;
+/// A name that clients use, in lower case.
+struct Name {
+    text: Box<[u8]>,
+    /// Its [`ends`], and the bits in them that differ in upper case.
+    ends: u64,
+    case_bits: u64,
+    id: usize,
+}
+
+/// The names that share a hash.
+type Bucket = Vec<Name>;
+
+/// The bytes at both ends of a name, which are all of one that has up to eight.
+#[inline(always)]
+fn ends(name: &[u8]) -> u64 {
+    match (name.first_chunk(), name.last_chunk()) {
+        (Some(&head), Some(&tail)) => {
+            u64::from(u32::from_le_bytes(head)) << 32 | u64::from(u32::from_le_bytes(tail))
+        }
+        _ if name.is_empty() => 0,
+        _ => {
+            u64::from(name[0]) << 16
+                | u64::from(name[name.len() / 2]) << 8
+                | u64::from(name[name.len() - 1])
+        }
+    }
+}
+
+impl Name {
+    fn new(name: &[u8], id: usize) -> Self {
+        let text = name.to_ascii_lowercase();
+        Self {
+            ends: ends(&text),
+            case_bits: ends(&text) ^ ends(&name.to_ascii_uppercase()),
+            text: text.into(),
+            id,
+        }
+    }
+}
 
 pub struct Registry {
     /// Each container is followed by its subcommands.
@@ -53,17 +90,17 @@ impl Default for Registry {
 }
 
 /// The names are ours, so the hash need only be quick and ignore letter case.
-#[inline]
+#[inline(always)]
 fn bucket(name: &[u8]) -> usize {
-    let mix = |hash: usize, byte: &u8| hash.wrapping_mul(33) ^ usize::from(byte | 0x20);
-    name.iter().take(32).fold(0, mix) % BUCKETS
+    ((ends(name) | 0x2020_2020_2020_2020).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
+        % BUCKETS
 }
 
 impl Registry {
     pub(crate) fn add(&mut self, group: Group, command: &'static Command) {
         let (id, name) = (self.all.len(), command.name);
         assert!(self.named(name.as_bytes()).is_none(), "{name} is declared once");
-        self.by_name[bucket(name.as_bytes())].push((name.as_bytes().into(), id));
+        self.by_name[bucket(name.as_bytes())].push(Name::new(name.as_bytes(), id));
         self.all.push(Registered {
             command,
             id,
@@ -90,12 +127,12 @@ impl Registry {
     pub(crate) fn rename(&mut self, from: &[u8], to: &[u8]) -> Result<(), &'static str> {
         let command = self.named(from).ok_or("No such command in rename-command")?;
         let (id, subcommands) = (command.id, command.subcommands.len());
-        self.by_name[bucket(from)].retain(|(_, other)| *other != id);
+        self.by_name[bucket(from)].retain(|name| name.id != id);
         if self.named(to).is_some() {
             return Err("Target command name already exists");
         }
         if !to.is_empty() {
-            self.by_name[bucket(to)].push((to.to_ascii_lowercase().into(), id));
+            self.by_name[bucket(to)].push(Name::new(to, id));
         }
         self.all[id..=id + subcommands].iter_mut().for_each(|command| command.is_renamed = true);
         self.renamed.push(id);
@@ -119,14 +156,14 @@ impl Registry {
     }
 
     /// The top-level command of this name.
-    #[inline]
+    #[inline(always)]
     pub fn named(&self, name: &[u8]) -> Option<&Registered> {
-        let same = |known: &[u8]| {
-            known.len() == name.len()
-                && known.iter().zip(name).all(|(known, byte)| *known == byte.to_ascii_lowercase())
+        let same = |known: &&Name| {
+            ends(name) | known.case_bits == known.ends
+                && known.text.len() == name.len()
+                && (name.len() <= 8 || known.text.eq_ignore_ascii_case(name))
         };
-        let (_, id) = self.by_name[bucket(name)].iter().find(|(known, _)| same(known))?;
-        Some(&self.all[*id])
+        Some(&self.all[self.by_name[bucket(name)].iter().find(same)?.id])
     }
 
     pub fn subcommands(&self, container: &Registered) -> &[Registered] {
@@ -134,13 +171,13 @@ impl Registry {
     }
 
     /// The command or subcommand that `words` call, whatever their number.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, words: &[&[u8]]) -> Option<&Registered> {
         self.within(self.named(words.first()?)?, words)
     }
 
     /// Like [`find`](Self::find), but a replayed stream goes by the declared names.
-    #[inline]
+    #[inline(always)]
     pub fn find_for(&self, origin: Origin, words: &[&[u8]]) -> Option<&Registered> {
         let name = words.first()?;
         let mut renamed = self.renamed.iter().map(|&id| &self.all[id]);
@@ -152,7 +189,7 @@ impl Registry {
         self.find(words)
     }
 
-    #[inline]
+    #[inline(always)]
     fn within<'r>(&'r self, command: &'r Registered, words: &[&[u8]]) -> Option<&'r Registered> {
         match words.get(1) {
             Some(word) if !command.subcommands.is_empty() => {

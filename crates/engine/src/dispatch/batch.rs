@@ -1,17 +1,23 @@
-//! A run of parsed commands, whose keys are hashed once and prefetched together.
+//! A run of parsed commands, whose keys are hashed once and prefetched ahead of their use.
+//!
+//! A key's slot is asked for as it is parsed, and its record a few commands before it runs,
+//! so that the memory works while the processor does. Following a pointer needs the stripe,
+//! as another thread may free what it points at; a busy one is passed over.
 
 use mooli_collections::{Contents, KeyHash, Stage};
 use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
 
 use crate::command::Registered;
 use crate::keyspace::stripe_of;
-use crate::{Engine, Flags, Origin};
+use crate::{Engine, Flags, Origin, Session};
 
 /// A batch ends after this many commands, or once it has this many keys: enough to overlap
 /// their cache misses, and few enough that the lines are still there when they are used.
 const MAX_COMMANDS: usize = 64;
 const MAX_KEYS: usize = 64;
 const MAX_PREFETCHED_KEYS: usize = 256;
+/// How many keys ahead of the running command records are asked for.
+const LOOKAHEAD: usize = 8;
 
 /// One command, ready to run.
 #[derive(Clone, Copy)]
@@ -41,7 +47,9 @@ pub(super) enum Ending {
 }
 
 pub(super) struct Batch<'a, 'e> {
+    engine: &'e Engine,
     origin: Origin,
+    db: usize,
     items: Vec<Item<'e>>,
     words: Vec<&'a [u8]>,
     hashes: Vec<KeyHash>,
@@ -52,11 +60,20 @@ pub(super) struct Batch<'a, 'e> {
     members: Vec<(KeyHash, &'a [u8])>,
 }
 
+#[inline(always)]
+fn prefetch(engine: &Engine, db: usize, hash: KeyHash, stage: Stage) {
+    if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash)) {
+        stripe.dbs[db].table.prefetch(hash, stage);
+    }
+}
+
 impl<'a, 'e> Batch<'a, 'e> {
     #[inline]
-    pub fn new(origin: Origin) -> Self {
+    pub fn new(engine: &'e Engine, session: &Session) -> Self {
         Self {
-            origin,
+            engine,
+            origin: session.origin,
+            db: session.db,
             items: Vec::with_capacity(MAX_COMMANDS),
             words: Vec::with_capacity(MAX_COMMANDS * 4),
             hashes: Vec::with_capacity(MAX_COMMANDS * 4),
@@ -71,7 +88,6 @@ impl<'a, 'e> Batch<'a, 'e> {
     #[inline]
     pub fn parse(
         &mut self,
-        engine: &'e Engine,
         parser: &mut Parser,
         input: &'a [u8],
         limits: Limits,
@@ -86,21 +102,21 @@ impl<'a, 'e> Batch<'a, 'e> {
                 Ok(Parsed::Inline(len, words)) => {
                     *inline = words;
                     self.words.extend(inline.iter().map(Vec::as_slice));
-                    self.add(engine, at + len);
+                    self.add(at + len);
                     break;
                 }
                 Ok(Parsed::Incomplete) => return Ending::Incomplete,
                 Err(error) => return Ending::Malformed(error),
             }
-            self.add(engine, at);
+            self.add(at);
         }
         Ending::Full
     }
 
     /// Makes an item of the words that have just been parsed.
     #[inline(always)]
-    fn add(&mut self, engine: &'e Engine, input_end: usize) {
-        let first_word = self.hashes.len();
+    fn add(&mut self, input_end: usize) {
+        let (engine, first_word) = (self.engine, self.hashes.len());
         self.hashes.resize(self.words.len(), KeyHash(0));
         let (words, hashes) = (&self.words[first_word..], &mut self.hashes[first_word..]);
         let command = engine.commands.find_for(self.origin, words);
@@ -108,6 +124,9 @@ impl<'a, 'e> Batch<'a, 'e> {
             command.find_keys(words, |position, _| {
                 let hash = engine.placement.key(words[position]).hash;
                 hashes[position] = hash;
+                if self.keys.len() < MAX_PREFETCHED_KEYS {
+                    prefetch(engine, self.db, hash, Stage::Slot);
+                }
                 self.keys.push(hash);
                 self.stripes.push(stripe_of(hash));
             })
@@ -122,20 +141,11 @@ impl<'a, 'e> Batch<'a, 'e> {
         self.items.push(Item { command, input_end, words_end, keys_end, keys_known });
     }
 
-    /// Asks for the memory that the commands will read. Following a pointer needs the
-    /// stripe, as another thread may free what it points at; a busy one is passed over.
-    #[inline]
-    pub fn prefetch(&self, engine: &Engine, db: usize) {
-        if self.keys.len() < 2 {
-            return;
-        }
-        for stage in [Stage::Slot, Stage::Element] {
-            for &hash in self.keys.iter().take(MAX_PREFETCHED_KEYS) {
-                if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash)) {
-                    stripe.dbs[db].table.prefetch(hash, stage);
-                }
-            }
-        }
+    /// Asks for the members that the commands will look up in large values.
+    #[inline(never)]
+    fn prefetch_members(&self) {
+        let Self { engine, db, .. } = *self;
+        self.members.iter().for_each(|&(hash, _)| prefetch(engine, db, hash, Stage::Element));
         for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
             let mut any_large = false;
             for &(hash, member) in &self.members {
@@ -156,8 +166,17 @@ impl<'a, 'e> Batch<'a, 'e> {
     /// Each command, or `None` for an empty one, with where it ends in the input.
     #[inline]
     pub fn calls(&self) -> impl Iterator<Item = (Option<Call<'_, 'e>>, usize)> {
-        let (mut first_word, mut first_key) = (0, 0);
+        if self.members.len() > 1 {
+            self.prefetch_members();
+        }
+        let prefetched =
+            if self.keys.len() > 1 { self.keys.len().min(MAX_PREFETCHED_KEYS) } else { 0 };
+        let (mut first_word, mut first_key, mut ahead) = (0, 0, 0);
         self.items.iter().map(move |item| {
+            while ahead < prefetched.min(item.keys_end + LOOKAHEAD) {
+                prefetch(self.engine, self.db, self.keys[ahead], Stage::Element);
+                ahead += 1;
+            }
             let words = std::mem::replace(&mut first_word, item.words_end)..item.words_end;
             let keys = std::mem::replace(&mut first_key, item.keys_end)..item.keys_end;
             let call = (!words.is_empty()).then(|| Call {

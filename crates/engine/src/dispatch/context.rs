@@ -61,7 +61,7 @@ impl<'e> Context<'_, 'e> {
     }
 
     /// Runs the command, which started at tick `started`, and returns the tick at its end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash], started: u64) -> u64 {
         let (command, start) = (self.command, self.reply.bytes.len());
         // The stream must replay under any `rename-command`, and must not give a secret name away.

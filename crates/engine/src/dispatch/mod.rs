@@ -89,10 +89,8 @@ impl<'e> Executor<'e> {
         while stop.is_none() && consumed < input.len() {
             let mut inline = Vec::new();
             let limits = self.limits(session);
-            let mut batch = Batch::new(session.origin);
-            let ending =
-                batch.parse(engine, &mut session.parser, &input[consumed..], limits, &mut inline);
-            batch.prefetch(engine, session.db);
+            let mut batch = Batch::new(engine, session);
+            let ending = batch.parse(&mut session.parser, &input[consumed..], limits, &mut inline);
             self.ticks = engine.clock.ticks();
             let start = consumed;
             for (call, end) in batch.calls() {
@@ -225,10 +223,10 @@ impl<'e> Executor<'e> {
         let command = match call.command {
             Some(command) if command.arity.allows(call.words.len()) => command,
             None if http::is_spoken(call.words[0], session, engine) => {
-session.killed = true;
-return Ok(());
-}
-command => {
+                session.killed = true;
+                return Ok(());
+            }
+            command => {
                 let error = command
                     .map_or_else(|| engine.commands.unknown(call.words), |_| Error::WrongArity);
                 self.refuse(session, command, error, reply);

@@ -26,7 +26,7 @@ pub use key::{Key, Placement};
 use mooli_collections::table::Slot;
 use mooli_collections::{Kind, NEVER, Record};
 use mooli_config::Config;
-use parking_lot::Mutex;
+use spin::mutex::SpinMutex;
 pub(crate) use stripe::{Db, Stripe};
 pub use transaction::Locks;
 pub(crate) use watch::Watches;
@@ -44,7 +44,7 @@ pub struct Keyspace<'e> {
     pub engine: &'e Engine,
     pub rng: fastrand::Rng,
     pub counters: Arc<Counters>,
-    pub(crate) held: Held<'e, Mutex<Stripe>>,
+    pub(crate) held: Held<'e, SpinMutex<Stripe>>,
     pub(crate) db: usize,
     pub(crate) settings: Cached,
     pub(crate) expiry: Expiry,
@@ -161,7 +161,7 @@ impl<'e> Keyspace<'e> {
     }
 
     /// The record of `key`, of any kind.
-    #[inline]
+    #[inline(always)]
     pub fn read_any(&mut self, key: Key) -> Option<&Record> {
         let slot = self.look_up(key)?;
         Some(self.touch(key, slot))

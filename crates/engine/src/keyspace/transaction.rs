@@ -15,7 +15,7 @@ pub enum Locks<'a> {
 }
 
 impl Keyspace<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(&mut self, locks: Locks, writes: bool) -> Result<(), Stalled> {
         let Locks::Stripes(stripes) = locks else { return self.held.roam() };
         self.held.acquire(stripes)?;
@@ -31,7 +31,7 @@ impl Keyspace<'_> {
     }
 
     /// Gives the effects so far their place in the stream.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn commit(&mut self, atomic: bool) {
         if !self.pending.is_empty() {
             let position = self.pending.commit(&self.engine.effects, &self.lane, atomic);
@@ -41,7 +41,7 @@ impl Keyspace<'_> {
     }
 
     /// Sends what has been published and invalidated, which must follow the commit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_mail(&mut self) {
         if !self.invalidations.is_empty() {
             self.deliver_invalidations();
@@ -57,7 +57,7 @@ impl Keyspace<'_> {
         self.held.for_each(|stripe| self.needs = self.needs.max(stripe.last_write));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn end(&mut self, atomic: bool) {
         self.commit(atomic);
         self.send_mail();
