@@ -46,7 +46,10 @@ impl Instance {
     }
 
     /// Like [`start`](Self::start), with `install` adding to the engine before anyone uses it.
-    pub fn start_with(config: Config, install: impl FnOnce(&mut Engine)) -> Result<(Self, Loading), StartError> {
+    pub fn start_with(
+        config: Config,
+        install: impl FnOnce(&mut Engine),
+    ) -> Result<(Self, Loading), StartError> {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(StartError::Entropy)?;
         KeyHash::seed(secret);
@@ -55,12 +58,12 @@ impl Instance {
         let mut engine = Engine::new(config, Arc::new(SystemClock::default()), seed);
         let bound = Bound::new(&mut engine)?;
         mooli_persist::install(&mut engine);
-mooli_script::install(&mut engine);
+        mooli_script::install(&mut engine);
         install(&mut engine);
-engine.set_up_access(SERVICES)?;
+        engine.set_up_access(SERVICES)?;
 
         let engine = Arc::new(engine);
-mooli_script::enable_debugger(&engine);
+        mooli_script::enable_debugger(&engine);
         let loading = mooli_persist::start(&engine)?;
         let serving = bound.serve(&engine)?;
         Ok((Self { engine, serving }, loading))

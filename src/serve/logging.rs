@@ -22,7 +22,8 @@ impl Logger {
     pub fn start(config: &Config) -> Result<Self> {
         let path = config.logfile.as_ref().map(|path| config.dir.join(path));
         if let Some(path) = &path {
-            append_to(path).with_context(|| format!("could not open logfile {}", path.display()))?;
+            append_to(path)
+                .with_context(|| format!("could not open logfile {}", path.display()))?;
         }
         let writer = move || -> Box<dyn Write> {
             match path.as_deref().map(append_to) {
@@ -42,7 +43,8 @@ impl Logger {
     pub fn follow(self, engine: &mut Engine) {
         engine.attach(self);
         engine.settings.listen(|engine, old, new| {
-            if let Some(Self(handle)) = engine.extension().filter(|_| old.loglevel != new.loglevel) {
+            if let Some(Self(handle)) = engine.extension().filter(|_| old.loglevel != new.loglevel)
+            {
                 handle.reload(filter(new.loglevel)).expect("the subscriber lives for ever");
             }
             Ok(())

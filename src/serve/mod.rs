@@ -78,7 +78,8 @@ fn follow_dir(_: &Engine, old: &Config, new: &Config) -> Result<(), Rejected> {
     if old.dir == new.dir {
         return Ok(());
     }
-    env::set_current_dir(&new.dir).map_err(|error| Rejected { setting: "dir", cause: error.to_string() })
+    env::set_current_dir(&new.dir)
+        .map_err(|error| Rejected { setting: "dir", cause: error.to_string() })
 }
 
 fn stop_on(mut signals: Signals, instance: &Instance) {

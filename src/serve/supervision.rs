@@ -21,7 +21,8 @@ impl Supervisor {
             (Supervised::Upstart, "UPSTART_JOB", Self::Upstart),
         ];
         let found = candidates.into_iter().find(|(mode, variable, _)| {
-            [*mode, Supervised::Auto].contains(&config.supervised) && env::var_os(variable).is_some()
+            [*mode, Supervised::Auto].contains(&config.supervised)
+                && env::var_os(variable).is_some()
         });
         found.map(|(.., supervisor)| supervisor)
     }

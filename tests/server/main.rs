@@ -1,5 +1,7 @@
 //! The `mooli` program, as operators and clients meet it. These tests need nothing installed.
 
+mod command_reference;
+mod declared_keys;
 mod metrics;
 mod process;
 mod scripts;

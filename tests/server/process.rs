@@ -40,8 +40,8 @@ fn a_daemon_reports_whether_it_started() {
     let (first, second) = (launch(), launch());
     let mut client = Client::tcp(port).unwrap();
     let recorded = fs::read_to_string(&pid_file);
-let info = client.run("INFO server");
-client.send(&["SHUTDOWN"]);
+    let info = client.run("INFO server");
+    client.send(&["SHUTDOWN"]);
     assert!(first.status.success());
     assert_eq!(second.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&second.stderr).contains("could not listen"));
@@ -63,7 +63,8 @@ fn systemd_hears_when_the_server_is_ready() {
         .unwrap();
     let mut message = [0; 64];
     let heard = systemd.recv(&mut message);
-    let info = Client::unix(dir.path().join("socket")).and_then(|mut client| client.try_call(&["INFO"]));
+    let info =
+        Client::unix(dir.path().join("socket")).and_then(|mut client| client.try_call(&["INFO"]));
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_eq!(message[..heard.unwrap()].trim_ascii(), b"READY=1");
     assert!(info.unwrap().text().contains(&format!("process_id:{}\r", child.id())));
@@ -75,7 +76,9 @@ fn config_rewrite_survives_a_restart() {
     fs::create_dir(server.dir().join("inner")).unwrap();
     fs::write(server.dir().join("mooli.conf"), "# Mine\r\nDIR inner\r\n").unwrap();
     server.restart();
-    for command in ["CONFIG SET maxmemory 1gb", "ACL SETUSER app on >secret +ping", "CONFIG REWRITE"] {
+    for command in
+        ["CONFIG SET maxmemory 1gb", "ACL SETUSER app on >secret +ping", "CONFIG REWRITE"]
+    {
         assert_eq!(server.client().run(command), "OK");
     }
     server.stop();

@@ -7,7 +7,9 @@ use std::time::Duration;
 use mooli_testkit::{Client, Server, Value, encode, free_port};
 use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
+};
 
 use crate::{program, refusal};
 
@@ -21,13 +23,16 @@ impl Authority {
     }
 
     fn issue(&self) -> (Certificate, KeyPair) {
-        let (params, key) = (CertificateParams::new(["localhost".into()]), KeyPair::generate().unwrap());
+        let (params, key) =
+            (CertificateParams::new(["localhost".into()]), KeyPair::generate().unwrap());
         (params.unwrap().signed_by(&key, &self.0).unwrap(), key)
     }
 
     fn equip(&self, server: &Server) {
         let (certificate, key) = self.issue();
-        for (name, pem) in [("ca", self.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())] {
+        for (name, pem) in
+            [("ca", self.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())]
+        {
             fs::write(server.dir().join(name), pem).unwrap();
         }
     }
@@ -36,7 +41,8 @@ impl Authority {
     fn start(&self, more: &[&str]) -> (Server, u16) {
         let port = free_port();
         let tls_port = format!("--tls-port {port}");
-        let args = [&tls_port, "--tls-cert-file cert", "--tls-key-file key", "--tls-ca-cert-file ca"];
+        let args =
+            [&tls_port, "--tls-cert-file cert", "--tls-key-file key", "--tls-ca-cert-file ca"];
         let mut server = Server::stopped(program(), &[&args, more].concat());
         self.equip(&server);
         server.restart();
@@ -44,11 +50,17 @@ impl Authority {
     }
 
     /// A client that trusts this authority, with a certificate from `signer`.
-    fn connect(&self, port: u16, signer: Option<&Self>, version: &'static SupportedProtocolVersion) -> TlsClient {
+    fn connect(
+        &self,
+        port: u16,
+        signer: Option<&Self>,
+        version: &'static SupportedProtocolVersion,
+    ) -> TlsClient {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
         #[allow(deprecated, reason = "it chooses ring, as the server does")]
-let builder = ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
+        let builder =
+            ClientConfig::builder_with_protocol_versions(&[version]).with_root_certificates(roots);
         let config = match signer.map(Self::issue) {
             Some((certificate, key)) => {
                 let key = key.serialize_der().try_into().unwrap();
@@ -74,7 +86,9 @@ impl TlsClient {
     }
 
     fn is_served(&mut self) -> bool {
-        self.send(&[&[b"PING"]]).and_then(|()| Value::read(&mut self.0)).is_ok_and(|reply| reply == "PONG")
+        self.send(&[&[b"PING"]])
+            .and_then(|()| Value::read(&mut self.0))
+            .is_ok_and(|reply| reply == "PONG")
     }
 }
 
@@ -101,10 +115,16 @@ fn replies_larger_than_the_socket_arrive_whole_before_the_close() {
 fn clients_need_a_certificate_as_configured() {
     let (authority, stranger) = (Authority::new(), Authority::new());
     let (server, port) = authority.start(&[]);
-    for (mode, served) in [("yes", [true, false, false]), ("optional", [true, true, false]), ("no", [true; 3])] {
+    for (mode, served) in
+        [("yes", [true, false, false]), ("optional", [true, true, false]), ("no", [true; 3])]
+    {
         assert_eq!(server.client().run(&format!("CONFIG SET tls-auth-clients {mode}")), "OK");
         let signers = [Some(&authority), None, Some(&stranger)];
-        assert_eq!(signers.map(|signer| authority.connect(port, signer, &TLS13).is_served()), served, "{mode}");
+        assert_eq!(
+            signers.map(|signer| authority.connect(port, signer, &TLS13).is_served()),
+            served,
+            "{mode}"
+        );
     }
     assert_eq!(server.client().run("CONFIG SET tls-protocols TLSv1.3"), "OK");
     assert!(!authority.connect(port, None, &TLS12).is_served());
@@ -119,7 +139,13 @@ fn certificates_are_reloaded_without_dropping_clients() {
     assert!(connected.is_served());
 
     fs::write(server.dir().join("cert"), "damaged").unwrap();
-    assert!(server.client().run("CONFIG SET tls-cert-file cert").error().contains("Unable to update TLS"));
+    assert!(
+        server
+            .client()
+            .run("CONFIG SET tls-cert-file cert")
+            .error()
+            .contains("Unable to update TLS")
+    );
     assert!(old.connect(port, Some(&old), &TLS13).is_served());
 
     new.equip(&server);

@@ -34,8 +34,10 @@ pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, String> {
     let verifier = match config.tls_auth_clients {
         ClientAuth::No => Ok(WebPkiClientVerifier::no_client_auth()),
         asked => {
-            let verifier = WebPkiClientVerifier::builder_with_provider(authorities(config)?, provider);
-            if asked == ClientAuth::Optional { verifier.allow_unauthenticated() } else { verifier }.build()
+            let verifier =
+                WebPkiClientVerifier::builder_with_provider(authorities(config)?, provider);
+            if asked == ClientAuth::Optional { verifier.allow_unauthenticated() } else { verifier }
+                .build()
         }
     };
     let mut tls = builder
@@ -79,7 +81,9 @@ fn authorities(config: &Config) -> Result<Arc<RootCertStore>, String> {
         roots.add_parsable_certificates(found.flatten());
     }
     if roots.is_empty() {
-        return Err("tls-auth-clients needs an authority in tls-ca-cert-file or tls-ca-cert-dir".into());
+        return Err(
+            "tls-auth-clients needs an authority in tls-ca-cert-file or tls-ca-cert-dir".into()
+        );
     }
     Ok(Arc::new(roots))
 }

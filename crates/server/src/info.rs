@@ -3,8 +3,8 @@
 use mooli_engine::info::{Fields, Section};
 use mooli_engine::{Context, Engine};
 
-use nix::sys::resource::{UsageWho, getrusage};
 use crate::Shared;
+use nix::sys::resource::{UsageWho, getrusage};
 
 pub fn install(engine: &mut Engine) {
     engine.info.add(Section::Server, process);
@@ -15,7 +15,8 @@ fn process(cx: &mut Context, fields: &mut Fields) {
     let (config, uptime) =
         (cx.keyspace.config(), Shared::of(cx.engine).started.elapsed().as_secs());
     let system = rustix::system::uname();
-    let system = [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy());
+    let system =
+        [system.sysname(), system.release(), system.machine()].map(|part| part.to_string_lossy());
     fields.add("os", system.join(" "));
     fields.add("process_id", std::process::id());
     fields.add("process_supervised", config.supervised.name());
@@ -30,7 +31,9 @@ fn process(cx: &mut Context, fields: &mut Fields) {
 
 fn processor(_: &mut Context, fields: &mut Fields) {
     let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else { return };
-    for (name, time) in [("used_cpu_sys", usage.system_time()), ("used_cpu_user", usage.user_time())] {
+    for (name, time) in
+        [("used_cpu_sys", usage.system_time()), ("used_cpu_user", usage.user_time())]
+    {
         fields.add(name, format_args!("{}.{:06}", time.tv_sec(), time.tv_usec()));
     }
 }

@@ -35,9 +35,9 @@ pub enum StartError {
     #[error("could not listen on {address}: {source}")]
     Listen { address: String, source: io::Error },
     #[error("there is nothing to listen on: set port, tls-port or unixsocket")]
-NoListener,
-#[error("could not set up TLS: {0}")]
-Tls(String),
+    NoListener,
+    #[error("could not set up TLS: {0}")]
+    Tls(String),
     #[error("could not start a worker: {0}")]
     Worker(#[from] io::Error),
 }
@@ -47,7 +47,7 @@ struct Shared {
     listeners: Listeners,
     inboxes: Vec<Arc<Inbox>>,
     metrics_waker: mio::Waker,
-stopper: Stopper,
+    stopper: Stopper,
     stopped: AtomicBool,
     started: Instant,
 }
@@ -61,7 +61,7 @@ impl Shared {
 /// A server whose sockets are bound, but which serves nobody yet.
 pub struct Bound {
     polls: Vec<mio::Poll>,
-metrics_poll: mio::Poll,
+    metrics_poll: mio::Poll,
     requests: mpsc::Receiver<shutdown::Request>,
 }
 
@@ -73,13 +73,13 @@ impl Bound {
             (0..config.io_threads).map(|_| mio::Poll::new()).collect::<io::Result<Vec<_>>>()?;
         let inboxes = polls.iter().map(Inbox::new).collect::<io::Result<_>>()?;
         let metrics_poll = mio::Poll::new()?;
-let listeners = Listeners::bind(&config, polls[0].registry(), metrics_poll.registry())?;
+        let listeners = Listeners::bind(&config, polls[0].registry(), metrics_poll.registry())?;
         let (stopper, requests) = Stopper::new();
         engine.attach(Shared {
             listeners,
             inboxes,
-metrics_waker: mio::Waker::new(metrics_poll.registry(), mio::Token(0))?,
-stopper,
+            metrics_waker: mio::Waker::new(metrics_poll.registry(), mio::Token(0))?,
+            stopper,
             stopped: false.into(),
             started: Instant::now(),
         });
@@ -99,9 +99,9 @@ stopper,
             threads.push(builder.stack_size(WORKER_STACK_BYTES).spawn(work)?);
         }
         let scraped = engine.clone();
-let answer_scrapers = move || metrics::serve(&scraped, self.metrics_poll);
-threads.push(thread::Builder::new().name("metrics".into()).spawn(answer_scrapers)?);
-let housekeeping = engine.clone();
+        let answer_scrapers = move || metrics::serve(&scraped, self.metrics_poll);
+        threads.push(thread::Builder::new().name("metrics".into()).spawn(answer_scrapers)?);
+        let housekeeping = engine.clone();
         threads.push(thread::Builder::new().name("housekeeper".into()).spawn(move || {
             let mut housekeeper = Housekeeper::new(&housekeeping);
             while !Shared::of(&housekeeping).stopped.load(Ordering::Acquire) {
@@ -138,7 +138,7 @@ impl Drop for Serving {
         shared.stopped.store(true, Ordering::Release);
         shared.inboxes.iter().for_each(|inbox| inbox.rouse());
         let _ = shared.metrics_waker.wake();
-self.threads.iter().for_each(|handle| handle.thread().unpark());
+        self.threads.iter().for_each(|handle| handle.thread().unpark());
         let started = Instant::now();
         while !self.threads.iter().all(JoinHandle::is_finished) && started.elapsed() < JOIN_PATIENCE
         {

@@ -26,21 +26,21 @@ pub const LISTENING: Token = Token(usize::MAX - 1);
 #[derive(Default)]
 struct Sockets {
     /// Indexed by [`Port`].
-tcp: [Vec<TcpListener>; 3],
-/// What new clients of the TLS port are served with.
-tls: Option<Arc<ServerConfig>>,
+    tcp: [Vec<TcpListener>; 3],
+    /// What new clients of the TLS port are served with.
+    tls: Option<Arc<ServerConfig>>,
     unix: Option<(UnixListener, PathBuf)>,
 }
 
 impl Sockets {
-fn on(&self, port: Port) -> impl Iterator<Item = &TcpListener> {
-self.tcp[port as usize].iter()
-}
+    fn on(&self, port: Port) -> impl Iterator<Item = &TcpListener> {
+        self.tcp[port as usize].iter()
+    }
 }
 
 pub struct Listeners {
-clients: Registry,
-scrapers: Registry,
+    clients: Registry,
+    scrapers: Registry,
     sockets: Mutex<Sockets>,
 }
 
@@ -127,9 +127,14 @@ fn first_news<T>(mut outcomes: impl Iterator<Item = io::Result<T>>) -> io::Resul
 
 impl Listeners {
     /// Clients are announced to `clients`, and requests for metrics to `scrapers`.
-    pub fn bind(config: &Config, clients: &Registry, scrapers: &Registry) -> Result<Self, StartError> {
+    pub fn bind(
+        config: &Config,
+        clients: &Registry,
+        scrapers: &Registry,
+    ) -> Result<Self, StartError> {
         let sockets = Mutex::new(Sockets { tls: tls_config(config)?, ..Sockets::default() });
-        let listeners = Self { clients: clients.try_clone()?, scrapers: scrapers.try_clone()?, sockets };
+        let listeners =
+            Self { clients: clients.try_clone()?, scrapers: scrapers.try_clone()?, sockets };
         let mut sockets = listeners.sockets.lock();
         listeners.bind_ports(&mut sockets, &Port::ALL, config).map_err(|(_, error)| error)?;
         if let Some(path) = &config.unixsocket {
@@ -139,7 +144,9 @@ impl Listeners {
                 sockets.unix.insert(listen_unix(path, config.unixsocketperm).map_err(failed)?);
             clients.register(listener, LISTENING, Interest::READABLE)?;
         }
-        if sockets.on(Port::Plain).chain(sockets.on(Port::Tls)).count() == 0 && sockets.unix.is_none() {
+        if sockets.on(Port::Plain).chain(sockets.on(Port::Tls)).count() == 0
+            && sockets.unix.is_none()
+        {
             return Err(StartError::NoListener);
         }
         drop(sockets);
@@ -196,7 +203,8 @@ impl Listeners {
     /// The next client that is waiting on any socket.
     pub fn accept(&self) -> io::Result<Option<Transport>> {
         let sockets = self.sockets.lock();
-        let plain = sockets.on(Port::Plain).map(|listener| Ok(Transport::Tcp(listener.accept()?.0)));
+        let plain =
+            sockets.on(Port::Plain).map(|listener| Ok(Transport::Tcp(listener.accept()?.0)));
         let tls = sockets.on(Port::Tls).zip(sockets.tls.iter().cycle()).map(|(listener, tls)| {
             let socket = listener.accept()?.0;
             let session = ServerConnection::new(tls.clone()).map_err(io::Error::other)?;

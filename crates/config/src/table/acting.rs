@@ -187,8 +187,6 @@ settings! {
         aof_load_truncated: bool = true, YesNo;
         /// Refuses writes while the latest snapshot has failed.
         stop_writes_on_bgsave_error: bool = true, YesNo;
-        /// Compresses long strings in snapshots.
-        rdbcompression: bool = true, YesNo;
         /// The directory in which Redis or Valkey left append-only files to load.
         appenddirname: String = "appendonlydir".into(), FileName("appenddirname"), immutable();
         /// The base name of those files.

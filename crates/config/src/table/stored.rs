@@ -9,7 +9,10 @@ pub(super) fn settings() -> Vec<Setting> {
     [
         topic("Encodings: mooli has its own, and chooses between them itself", encodings()),
         topic("Background work: mooli paces expiry, eviction and freeing itself", background()),
-        topic("Files: mooli has its own log, and always checks what it loads", files()),
+        topic(
+            "Files: mooli has its own log, compresses nothing, and checks all that it loads",
+            files(),
+        ),
         topic("Process, connections and messages", process()),
         topic("Replication, which mooli does not have", replication()),
         topic("Cluster mode, which mooli does not have", cluster()),
@@ -93,6 +96,7 @@ fn files() -> Vec<Setting> {
         switch("rdb-save-incremental-fsync", "yes"),
         word("rdb-version-check", "strict", &["strict", "relaxed"]),
         switch("rdbchecksum", "yes").immutable(),
+        switch("rdbcompression", "yes"),
         word("sanitize-dump-payload", "no", &["no", "yes", "clients"]),
     ]
 }

@@ -14,7 +14,10 @@ fn every_setting_reads_back_what_it_reports() {
     for (name, value) in everything(&defaults) {
         config.set(name, value).unwrap();
     }
-    assert_eq!(config, Config { appendonly_is_explicit: true, tls_edits: config.tls_edits, ..defaults });
+    assert_eq!(
+        config,
+        Config { appendonly_is_explicit: true, tls_edits: config.tls_edits, ..defaults }
+    );
 }
 
 #[test]

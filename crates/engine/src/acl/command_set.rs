@@ -133,6 +133,5 @@ fn find<'r>(registry: &'r Registry, full_name: &[u8]) -> Option<&'r Registered> 
 
 fn is_absent(subject: &[u8]) -> bool {
     let name = subject.split(|&byte| byte == b'|').next().unwrap_or_default();
-    is_word(subject)
-        && ABSENT.iter().any(|absent| absent.as_bytes() == name)
+    is_word(subject) && ABSENT.iter().any(|absent| absent.as_bytes() == name)
 }

@@ -4,6 +4,7 @@ use super::log::Incident;
 use super::login::Standing;
 use super::request::{Channel, Denial, Reason, Request};
 use crate::command::Registered;
+use crate::pubsub::Scope;
 use crate::{Client, Context, Engine, Error, Flags, Nesting, Result, Session};
 
 impl Session {
@@ -57,8 +58,10 @@ impl Session {
             _ if nesting == Nesting::Exec || self.in_transaction() => "multi",
             _ => "toplevel",
         };
-        let client_info =
-            format!("id={} addr={}", self.client.id, self.client.endpoints.peer).into();
+        if nesting != Nesting::Woken {
+            self.report_activity(engine.clock.ticks());
+        }
+        let client_info = self.client.describe(engine).into();
         let (now_ms, max_len) = (engine.clock.now_ms(), engine.settings.get().acllog_max_len);
         let incident = Incident::new(reason, context, object, user);
         engine.acl.log.lock().record(incident, client_info, now_ms, max_len);
@@ -91,27 +94,33 @@ impl Context<'_, '_> {
 
     /// Closes the connections that a change to the users has left without a right to go on.
     pub(super) fn close_revoked(&mut self) {
-        for client in self.engine.clients.list() {
-            if self.engine.acl.has_user(&client.login.user()) {
-                continue;
-            }
+        let engine = self.engine;
+        for client in engine.clients.list().iter().filter(|client| is_revoked(engine, client)) {
             if client.id == self.session.client.id {
                 self.session.closing = true;
             } else {
-                client.mailbox.kill();
+                engine.clients.kill(client);
             }
+        }
+    }
+
+    /// Follows a new subscription, which a change to the users since its check may have missed.
+    pub(crate) fn recheck_subscriptions(&mut self) {
+        let (engine, client) = (self.engine, &self.session.client);
+        if self.session.identity.version != engine.acl.version() && is_revoked(engine, client) {
+            engine.clients.kill(client);
         }
     }
 }
 
-impl super::Acl {
-    /// Whether the client's user may use `channel`.
-    pub fn allows_channel(&self, client: &Client, channel: Channel) -> bool {
-        match Standing::of(client, &self.users.lock()) {
-            Standing::Restricted(user) => user.allows_channel(channel),
-            _ => true,
-        }
-    }
+/// Whether the client's user is gone, or may no longer have one of the client's subscriptions.
+fn is_revoked(engine: &Engine, client: &Client) -> bool {
+    let Some(user) = engine.acl.user(&client.login.user()) else { return true };
+    Scope::ALL.into_iter().any(|scope| {
+        let names = client.subscribed_to(scope);
+        let kind = if let Scope::Pattern = scope { Channel::Pattern } else { Channel::Named };
+        names.iter().any(|name| !user.allows_channel(kind(name)))
+    })
 }
 
 impl Denial<'_> {

@@ -32,7 +32,7 @@ pub use login::Login;
 use mooli_config::{Config, Secret, UserLine};
 use parking_lot::Mutex;
 pub use redact::redacted;
-pub use request::Channel;
+
 pub(crate) use request::Request;
 pub use setup::Services;
 use user::User;

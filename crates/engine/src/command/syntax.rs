@@ -13,6 +13,14 @@ pub enum Term {
     OneOf(Vec<Argument>),
 }
 
+impl Term {
+    /// Whether a value with this name is, by convention, a key.
+    pub fn names_a_key(name: &str) -> bool {
+        let name = name.trim_end_matches(char::is_numeric);
+        name.ends_with("key") || matches!(name, "source" | "destination" | "src" | "dst")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
     pub term: Term,
@@ -23,9 +31,15 @@ pub struct Argument {
 impl Argument {
     /// The arguments that `syntax` describes, or `None` if its brackets do not pair up.
     pub fn parse(syntax: &'static str) -> Option<Vec<Self>> {
-        let mut tokens = tokens(syntax).peekable();
-        let (arguments, _) = sequence(&mut tokens)?;
-        tokens.next().is_none().then_some(arguments)
+        if syntax.is_empty() {
+            return Some(Vec::new());
+        }
+        let mut tokens = tokens(syntax).chain([">"]).peekable();
+        let whole = group(&mut tokens, ">").filter(|_| tokens.next().is_none())?;
+        Some(match whole {
+            Self { term: Term::Sequence(parts), optional: false, repeats: false } => parts,
+            only => vec![only],
+        })
     }
 
     fn plain(term: Term) -> Self {
@@ -67,14 +81,19 @@ fn sequence(
                 }
                 arguments.push(Argument { optional: !restates, ..group });
             }
-            word if word.contains(char::is_lowercase) => arguments.push(Argument::plain(Term::Value(word))),
+            word if word.contains(char::is_lowercase) => {
+                arguments.push(Argument::plain(Term::Value(word)))
+            }
             word => arguments.push(Argument::plain(Term::Keyword(word))),
         }
     }
     Some((arguments, repeats))
 }
 
-fn group(tokens: &mut Peekable<impl Iterator<Item = &'static str>>, closer: &str) -> Option<Argument> {
+fn group(
+    tokens: &mut Peekable<impl Iterator<Item = &'static str>>,
+    closer: &str,
+) -> Option<Argument> {
     let mut alternatives = Vec::new();
     loop {
         let (parts, repeats) = sequence(tokens).filter(|(parts, _)| !parts.is_empty())?;
@@ -83,7 +102,8 @@ fn group(tokens: &mut Peekable<impl Iterator<Item = &'static str>>, closer: &str
             "|" => {}
             token => {
                 let group = Argument::of(alternatives, Term::OneOf);
-                return (token == closer).then_some(Argument { repeats: group.repeats || repeats, ..group });
+                return (token == closer)
+                    .then_some(Argument { repeats: group.repeats || repeats, ..group });
             }
         }
     }

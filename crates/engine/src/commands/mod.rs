@@ -51,7 +51,7 @@ pub(crate) fn install(engine: &mut Engine) {
         (Group::Server, diagnostics::COMMANDS),
         (Group::Server, databases::COMMANDS),
         (Group::Server, config::COMMANDS),
-(Group::Server, introspection::COMMANDS),
+        (Group::Server, introspection::COMMANDS),
         (Group::Server, &[acl::ACL]),
     ];
     for (group, commands) in families {

@@ -53,6 +53,7 @@ fn subscribe(cx: &mut Context, args: Args, scope: Scope) -> Result<()> {
         let count = cx.engine.pubsub.subscribe(&cx.session.client, scope, name);
         confirm(cx, scope.verbs()[0], Some(name), count);
     }
+    cx.recheck_subscriptions();
     Ok(())
 }
 

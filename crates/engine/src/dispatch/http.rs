@@ -16,7 +16,9 @@ pub(super) fn is_spoken(name: &[u8], session: &Session, engine: &Engine) -> bool
     if is_http && now_ms >= QUIET_UNTIL_MS.load(Ordering::Relaxed) {
         QUIET_UNTIL_MS.store(now_ms + WARNING_INTERVAL_MS, Ordering::Relaxed);
         let peer = &session.client.endpoints.peer;
-        tracing::warn!("Closing client {peer}, which sent HTTP: this may be a cross-protocol attack");
+        tracing::warn!(
+            "Closing client {peer}, which sent HTTP: this may be a cross-protocol attack"
+        );
     }
     is_http
 }

@@ -309,3 +309,56 @@ fn passwords_are_redacted_even_from_mistyped_calls() {
         assert_eq!(String::from_utf8(line).unwrap().replace("(redacted)", "_"), shown);
     }
 }
+
+#[test]
+fn a_subscriber_is_closed_when_it_loses_a_channel() {
+    transcript(
+        r#"
+        > ACL SETUSER u on nopass +@all &a* &b
+        OK
+        b> AUTH u any
+        OK
+        b> PSUBSCRIBE aa*
+        (error) NOPERM No permissions to access a channel
+        b> PSUBSCRIBE a*
+        ["psubscribe", "a*", 1]
+        c> AUTH u any
+        OK
+        c> PUBLISH c 1
+        (error) NOPERM No permissions to access a channel
+        c> SUBSCRIBE aa
+        ["subscribe", "aa", 1]
+        > ACL SETUSER u resetchannels &aa
+        OK
+        b<
+        (closed)
+        c<
+        "#,
+    );
+}
+
+#[test]
+fn a_blocked_client_is_checked_again_before_it_is_served() {
+    transcript(
+        r#"
+        > ACL SETUSER u on nopass +@all ~from ~to
+        OK
+        b> AUTH u any
+        OK
+        b> BLMOVE from to LEFT LEFT 0
+        c> AUTH u any
+        OK
+        c> BLPOP from 0
+        > ACL SETUSER u resetkeys ~from
+        OK
+        > RPUSH from job
+        (integer) 1
+        b<
+        (error) NOPERM No permissions to access a key
+        c<
+        ["from", "job"]
+        > ACL LOG
+        [["count", 1, "reason", "key", "context", "toplevel", "object", "to", ... user=u ...]]
+        "#,
+    );
+}

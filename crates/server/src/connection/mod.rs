@@ -93,8 +93,11 @@ impl Connection {
 
     /// Checks the limits that depend on time.
     pub fn breach(&mut self, config: &Config, now: Instant) -> Option<Breach> {
-        let (limit, unsent, quiet) =
-            (self.session.client.output_limit(config), self.output.unsent(), now - self.last_traffic);
+        let (limit, unsent, quiet) = (
+            self.session.client.output_limit(config),
+            self.output.unsent(),
+            now - self.last_traffic,
+        );
         let over_soft_limit = (1..=unsent).contains(&limit.soft_bytes);
         self.over_soft_limit_since =
             over_soft_limit.then(|| self.over_soft_limit_since.unwrap_or(now));

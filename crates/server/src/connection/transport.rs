@@ -18,7 +18,7 @@ use super::TlsStream;
 pub enum Transport {
     Tcp(TcpStream),
     Tls(Box<TlsStream>),
-Unix(UnixStream),
+    Unix(UnixStream),
 }
 
 /// How a read went.
@@ -37,7 +37,7 @@ impl Transport {
         match self {
             Self::Tcp(stream) => stream.as_fd(),
             Self::Tls(tls) => tls.socket.as_fd(),
-Self::Unix(stream) => stream.as_fd(),
+            Self::Unix(stream) => stream.as_fd(),
         }
     }
 
@@ -45,18 +45,18 @@ Self::Unix(stream) => stream.as_fd(),
         match self {
             Self::Tcp(stream) => stream,
             Self::Tls(tls) => &mut tls.socket,
-Self::Unix(stream) => stream,
+            Self::Unix(stream) => stream,
         }
     }
 
     pub fn endpoints(&self) -> io::Result<Endpoints> {
         let of_tcp = |stream: &TcpStream| -> io::Result<_> {
-let (peer, local) = (stream.peer_addr()?, stream.local_addr()?);
-Ok((peer.to_string(), local.to_string(), peer.ip().to_canonical().is_loopback()))
-};
-let (peer, local, is_local) = match self {
+            let (peer, local) = (stream.peer_addr()?, stream.local_addr()?);
+            Ok((peer.to_string(), local.to_string(), peer.ip().to_canonical().is_loopback()))
+        };
+        let (peer, local, is_local) = match self {
             Self::Tcp(stream) => of_tcp(stream)?,
-Self::Tls(tls) => of_tcp(&tls.socket)?,
+            Self::Tls(tls) => of_tcp(&tls.socket)?,
             Self::Unix(stream) => {
                 let name = format!(
                     "{}:0",
@@ -90,9 +90,9 @@ Self::Tls(tls) => of_tcp(&tls.socket)?,
     #[inline]
     pub fn receive(&mut self, buffer: &mut Vec<u8>) -> io::Result<Received> {
         if let Self::Tls(tls) = self {
-return tls.receive(buffer);
-}
-match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
+            return tls.receive(buffer);
+        }
+        match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
             Ok((0, _)) => Ok(Received::End),
             Ok(_) if buffer.len() == buffer.capacity() => Ok(Received::Some),
             Ok(_) | Err(Errno::AGAIN) => Ok(Received::All),
@@ -109,7 +109,7 @@ match recv(self.socket(), spare_capacity(buffer), RecvFlags::empty()) {
             let outcome = match self {
                 Self::Tcp(stream) => stream.write(&bytes[sent..]),
                 Self::Tls(tls) => tls.write(&bytes[sent..]),
-Self::Unix(stream) => stream.write(&bytes[sent..]),
+                Self::Unix(stream) => stream.write(&bytes[sent..]),
             };
             match outcome {
                 Ok(count) => sent += count,
@@ -119,24 +119,24 @@ Self::Unix(stream) => stream.write(&bytes[sent..]),
             }
         }
         if let Self::Tls(tls) = self {
-tls.flush()?;
-}
-Ok(sent)
-}
+            tls.flush()?;
+        }
+        Ok(sent)
+    }
 
-/// Whether bytes that [`send`](Self::send) has taken still wait for room in the socket.
-#[inline]
-pub fn has_unsent(&self) -> bool {
-matches!(self, Self::Tls(tls) if tls.has_unsent())
-}
+    /// Whether bytes that [`send`](Self::send) has taken still wait for room in the socket.
+    #[inline]
+    pub fn has_unsent(&self) -> bool {
+        matches!(self, Self::Tls(tls) if tls.has_unsent())
+    }
 
     /// Ends the stream cleanly. Closing with input unread would instead reset it, and the
     /// peer could lose the last reply.
     pub fn finish(&mut self) {
         if let Self::Tls(tls) = self {
-tls.finish();
-}
-let _ = SockRef::from(&self.socket()).shutdown(Shutdown::Write);
+            tls.finish();
+        }
+        let _ = SockRef::from(&self.socket()).shutdown(Shutdown::Write);
         let mut unread = Vec::with_capacity(16 << 10);
         for _ in 0..64 {
             unread.clear();

@@ -25,7 +25,9 @@ pub fn of(info: &str) -> String {
         let Some((family, label, item)) = group else {
             match value {
                 _ if field.contains(':') || field.ends_with("_id") => {}
-                "ok" | "err" => add(field.into(), String::new(), if value == "ok" { "1" } else { "0" }),
+                "ok" | "err" => {
+                    add(field.into(), String::new(), if value == "ok" { "1" } else { "0" })
+                }
                 _ if is_number(value) => add(field.into(), String::new(), value),
                 _ => {}
             }
@@ -35,7 +37,11 @@ pub fn of(info: &str) -> String {
         let pairs = value.split(',').filter_map(|pair| pair.split_once('='));
         for (name, number) in pairs.filter(|(_, number)| is_number(number)) {
             match name.strip_prefix('p').filter(|percentile| is_number(percentile)) {
-                Some(p) => add((*family).into(), format!(r#"{{{label}="{item}",percentile="{p}"}}"#), number),
+                Some(p) => add(
+                    (*family).into(),
+                    format!(r#"{{{label}="{item}",percentile="{p}"}}"#),
+                    number,
+                ),
                 None => add(format!("{family}_{name}"), format!(r#"{{{label}="{item}"}}"#), number),
             }
         }

@@ -28,7 +28,9 @@ fn write(reply: &mut Reply, registry: &Registry, command: &Registered) {
     let is_deprecated = command.replaced_by.is_some();
     let further = [is_deprecated, is_deprecated, !arguments.is_empty(), !subcommands.is_empty()];
     reply.map(2 + further.into_iter().filter(|&present| present).count());
-    ["summary", command.summary, "group", group_name(command.group)].iter().for_each(|w| reply.bulk(w));
+    ["summary", command.summary, "group", group_name(command.group)]
+        .iter()
+        .for_each(|w| reply.bulk(w));
     if let Some(instead) = command.replaced_by {
         reply.bulk("doc_flags");
         write_set(reply, ["deprecated".into()].into_iter());
@@ -74,7 +76,11 @@ fn write_arguments(reply: &mut Reply, arguments: &[Argument]) {
 fn write_argument(reply: &mut Reply, argument: &Argument) {
     let (kind, word, parts): (_, _, &[_]) = match &argument.term {
         Term::Keyword(word) => ("pure-token", Some(("token", word)), &[]),
-        Term::Value(name) => (if names_a_key(name) { "key" } else { "string" }, Some(("display_text", name)), &[]),
+        Term::Value(name) => (
+            if Term::names_a_key(name) { "key" } else { "string" },
+            Some(("display_text", name)),
+            &[],
+        ),
         Term::Sequence(parts) => ("block", None, parts),
         Term::OneOf(parts) => ("oneof", None, parts),
     };
@@ -99,9 +105,4 @@ fn name(argument: &Argument) -> String {
         Term::Sequence(parts) => format!("{}-block", name(&parts[0])),
         Term::OneOf(parts) => format!("{}-choice", name(&parts[0])),
     }
-}
-
-fn names_a_key(name: &str) -> bool {
-    let name = name.trim_end_matches(char::is_numeric);
-    name.ends_with("key") || matches!(name, "source" | "destination" | "src" | "dst")
 }

@@ -26,7 +26,11 @@ pub fn write(reply: &mut Reply, registry: &Registry, command: &Registered) {
     reply.set(command.keys.len());
     command.keys.iter().for_each(|keys| write_key_specification(reply, keys));
     let subcommands = registry.subcommands(command);
-    if subcommands.is_empty() { reply.set(0) } else { reply.array(subcommands.len()) }
+    if subcommands.is_empty() {
+        reply.set(0)
+    } else {
+        reply.array(subcommands.len())
+    }
     subcommands.iter().for_each(|subcommand| write(reply, registry, subcommand));
 }
 
@@ -38,7 +42,9 @@ pub fn write_set(reply: &mut Reply, words: impl Iterator<Item = String>) {
 
 /// Redis spells the four modes in upper case, and the rest in lower.
 pub fn access_names(access: Access) -> impl Iterator<Item = String> {
-    access.iter_names().map(|(name, _)| if name.len() == 2 { name.into() } else { name.to_lowercase() })
+    access
+        .iter_names()
+        .map(|(name, _)| if name.len() == 2 { name.into() } else { name.to_lowercase() })
 }
 
 /// The first key, last key and step that older clients go by, and whether those miss any key.
@@ -66,11 +72,21 @@ fn write_key_specification(reply: &mut Reply, keys: &Keys) {
         Search::Range { first, last, step } => {
             let last = if last < 0 { last as i64 } else { last as i64 - first as i64 };
             write_step(reply, "begin_search", "index", &[("index", first as i64)]);
-            write_step(reply, "find_keys", "range", &[("lastkey", last), ("keystep", step as i64), ("limit", 0)]);
+            write_step(
+                reply,
+                "find_keys",
+                "range",
+                &[("lastkey", last), ("keystep", step as i64), ("limit", 0)],
+            );
         }
         Search::Counted { count_at, step } => {
             write_step(reply, "begin_search", "index", &[("index", count_at as i64)]);
-            write_step(reply, "find_keys", "keynum", &[("keynumidx", 0), ("firstkey", 1), ("keystep", step as i64)]);
+            write_step(
+                reply,
+                "find_keys",
+                "keynum",
+                &[("keynumidx", 0), ("firstkey", 1), ("keystep", step as i64)],
+            );
         }
         Search::Custom(_) => {
             write_step(reply, "begin_search", "unknown", &[]);

@@ -72,7 +72,8 @@ const DOCS: Command = Command { name: "docs", handler: docs, ..INFO }
     .summary("Gives the summaries and arguments of commands.");
 
 fn docs(cx: &mut Context, args: Args) -> Result<()> {
-    let commands: Vec<_> = asked_for(&cx.engine.commands, args.rest()).into_iter().flatten().collect();
+    let commands: Vec<_> =
+        asked_for(&cx.engine.commands, args.rest()).into_iter().flatten().collect();
     docs::write_all(cx.reply, &cx.engine.commands, commands.into_iter());
     Ok(())
 }
@@ -87,8 +88,12 @@ fn list(cx: &mut Context, mut args: Args) -> Result<()> {
     type Filter = fn(&Registered, &[u8]) -> bool;
     let filters: [(&str, Filter); 3] = [
         ("MODULE", |_, _| false),
-        ("ACLCAT", |command, name| Category::named(name).is_some_and(|c| Category::of(command).contains(c))),
-        ("PATTERN", |command, pattern| mooli_glob::matches_ignoring_case(pattern, command.full_name.as_bytes())),
+        ("ACLCAT", |command, name| {
+            Category::named(name).is_some_and(|c| Category::of(command).contains(c))
+        }),
+        ("PATTERN", |command, pattern| {
+            mooli_glob::matches_ignoring_case(pattern, command.full_name.as_bytes())
+        }),
     ];
     let mut commands: Vec<_> = callable(&cx.engine.commands).collect();
     if args.eat("FILTERBY") {
@@ -101,14 +106,16 @@ fn list(cx: &mut Context, mut args: Args) -> Result<()> {
     Ok(())
 }
 
-const GETKEYS: Command = Command::new("getkeys", |cx, args| keys(cx, args, |reply, key, _| reply.bulk(key)))
-    .summary("Picks the keys out of a call.")
-    .syntax("command [arg [arg ...]]")
-    .arity(Arity::AtLeast(3))
-    .flags(ALWAYS);
+const GETKEYS: Command =
+    Command::new("getkeys", |cx, args| keys(cx, args, |reply, key, _| reply.bulk(key)))
+        .summary("Picks the keys out of a call.")
+        .syntax("command [arg [arg ...]]")
+        .arity(Arity::AtLeast(3))
+        .flags(ALWAYS);
 
-const GETKEYSANDFLAGS: Command = Command { name: "getkeysandflags", handler: keys_and_flags, ..GETKEYS }
-    .summary("Picks the keys out of a call, with what it does to each.");
+const GETKEYSANDFLAGS: Command =
+    Command { name: "getkeysandflags", handler: keys_and_flags, ..GETKEYS }
+        .summary("Picks the keys out of a call, with what it does to each.");
 
 fn keys_and_flags(cx: &mut Context, args: Args) -> Result<()> {
     keys(cx, args, |reply, key, access| {
@@ -120,7 +127,11 @@ fn keys_and_flags(cx: &mut Context, args: Args) -> Result<()> {
 
 fn keys(cx: &mut Context, args: Args, write: fn(&mut Reply, &[u8], Access)) -> Result<()> {
     let words = args.rest();
-    let command = cx.engine.commands.find(words).ok_or_else(|| Error::other("ERR Invalid command specified"))?;
+    let command = cx
+        .engine
+        .commands
+        .find(words)
+        .ok_or_else(|| Error::other("ERR Invalid command specified"))?;
     if command.keys.iter().all(|keys| keys.access.contains(Access::NOT_KEY)) {
         return Err(Error::other("ERR The command has no key arguments"));
     }
