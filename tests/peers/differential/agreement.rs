@@ -59,6 +59,12 @@ impl<'a> Transcript<'a> {
 fn agree(name: &str, command: &[Vec<u8>], a: &Value, b: &Value) -> bool {
     let has =
         |option: &str| command.iter().any(|word| word.eq_ignore_ascii_case(option.as_bytes()));
+    if let (Value::Error(a), Value::Error(b)) = (a, b) {
+        // mooli echoes only the start of a long word; a script's location may follow it.
+        let (a, b) = (a.split(" script: "), b.split(" script: "));
+        let same = |(a, b): (&str, &str)| a == b || b.len() > 128 && a.starts_with(b);
+        return a.clone().count() == b.clone().count() && a.zip(b).all(same);
+    }
     match name {
         "KEYS" | "SMEMBERS" | "SINTER" | "SUNION" | "SDIFF" | "HKEYS" | "HVALS" => {
             same_in_any_order(a, b, 1)

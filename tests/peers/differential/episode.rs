@@ -75,7 +75,8 @@ impl Author {
         let lines: Vec<_> = (0..rng.usize(1..=3))
             .flat_map(|_| &self.families[rng.usize(..self.families.len())])
             .collect();
-        let is_single = |text: &str| !text.contains([';', '%', '!']);
+        // Lua reorders XINFO's fields by their hashes, and Redis has more of them.
+        let is_single = |text: &str| !text.contains([';', '%', '!']) && !text.contains("XINFO");
         let singles = lines.iter().filter(|(text, _)| is_single(text)).map(|(_, line)| line);
         let singles: Vec<_> = singles.chain([&self.fallback]).collect();
 
