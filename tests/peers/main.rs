@@ -4,3 +4,4 @@
 mod applications;
 mod debugger;
 mod differential;
+mod persistence;

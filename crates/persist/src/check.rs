@@ -50,10 +50,10 @@ impl Target for Census {
 impl Census {
     fn lines(self) -> Vec<String> {
         let keys = self.keys.into_inner();
-        let mut lines = vec![format!("keys: {}", keys.values().sum::<u64>())];
+        let mut lines = vec![format!("keys in the snapshot: {}", keys.values().sum::<u64>())];
         let line = |((database, kind), count)| format!("  db {database}, {kind}: {count}");
         lines.extend(keys.into_iter().map(line));
-        lines.push(format!("function libraries: {}", self.libraries.into_inner()));
+        lines.push(format!("function libraries in the snapshot: {}", self.libraries.into_inner()));
         lines
     }
 }

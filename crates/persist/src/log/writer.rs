@@ -110,6 +110,8 @@ struct State {
     /// Absent while the log is off.
     segment: Option<OpenSegment>,
     appended_bytes: u64,
+    /// The size of the earlier segments that are still on disk.
+    closed_bytes: u64,
     /// The size of the largest recent write, which the next may well match.
     peak_bytes: u64,
     /// Effects that wait because the first of them could not be written, and where they end.
@@ -234,6 +236,7 @@ impl Log {
         };
         let next = next.map(|next| OpenSegment { start_bytes: state.appended_bytes, ..next });
         let (old, written) = (std::mem::replace(&mut state.segment, next), self.written());
+        state.closed_bytes += old.as_ref().map_or(0, |old| old.offset + seal_bytes);
         (state.stuck, state.backlog) = (None, VecDeque::new());
         state.reserve();
         drop(state);
@@ -253,8 +256,14 @@ impl Log {
         Point { mark: segment.as_ref().map(mark), appended_bytes: *appended_bytes }
     }
 
-    /// The size of the open segment, without its reserved space.
-    pub fn open_bytes(&self) -> u64 {
-        self.state.lock().segment.as_ref().map_or(0, |segment| segment.offset)
+    /// The size of all segments, without reserved space.
+    pub fn size_bytes(&self) -> u64 {
+        let state = self.state.lock();
+        state.closed_bytes + state.segment.as_ref().map_or(0, |segment| segment.offset)
+    }
+
+    /// Corrects the size after segments have been found or removed.
+    pub fn set_closed_bytes(&self, bytes: u64) {
+        self.state.lock().closed_bytes = bytes;
     }
 }

@@ -22,7 +22,7 @@ fn seconds(duration: Option<Duration>) -> i64 {
 pub(super) fn report(cx: &mut Context, fields: &mut Fields) {
     let (engine, persistence) = (cx.engine, Persistence::of(cx.engine));
     let log = &persistence.journal.log;
-    let (log_is_healthy, open_bytes) = (log.trouble().is_none(), log.open_bytes());
+    let (log_is_healthy, log_bytes) = (log.trouble().is_none(), log.size_bytes());
     let loading = engine.state.is(Conditions::LOADING);
     fields.add("loading", u8::from(loading));
     if loading {
@@ -65,7 +65,7 @@ pub(super) fn report(cx: &mut Context, fields: &mut Fields) {
     fields.add("aof_last_write_status", status(log_is_healthy));
     if schedule.wants_logging {
         let sizes = schedule.sizes;
-        fields.add("aof_current_size", sizes.snapshot_bytes + sizes.closed_log_bytes + open_bytes);
+        fields.add("aof_current_size", sizes.snapshot_bytes + log_bytes);
         fields.add("aof_base_size", sizes.snapshot_bytes);
     }
 }

@@ -47,7 +47,7 @@ fn next_job(engine: &Engine) -> Option<Job> {
         changes: engine.stats.changes(),
         flushes: engine.state.flushes(),
         log_in_force: persistence.journal.in_force.load(Ordering::Acquire),
-        open_log_bytes: persistence.journal.log.open_bytes(),
+        log_bytes: persistence.journal.log.size_bytes(),
     };
     let mut schedule = persistence.schedule.lock();
     if schedule.stopping || schedule.new_location.is_some() {
@@ -87,8 +87,9 @@ fn stop_logging(engine: &Engine, store: &mut Store) -> Result<()> {
 pub(super) fn publish(engine: &Engine, store: &Store) {
     let persistence = Persistence::of(engine);
     let (closed_log_bytes, closed_segments) = store.closed_segments();
+    persistence.journal.log.set_closed_bytes(closed_log_bytes);
     let snapshot_bytes = store.snapshot_bytes();
-    persistence.schedule.lock().sizes = Sizes { snapshot_bytes, closed_log_bytes, closed_segments };
+    persistence.schedule.lock().sizes = Sizes { snapshot_bytes, closed_segments };
     persistence.journal.in_force.store(store.logging() == Logging::On, Ordering::Release);
     persistence.journal.update_refusal(engine);
     persistence.journal.wake_syncer();

@@ -48,7 +48,6 @@ pub(super) struct Tally {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sizes {
     pub snapshot_bytes: u64,
-    pub closed_log_bytes: u64,
     pub closed_segments: usize,
 }
 
@@ -82,7 +81,7 @@ pub(super) struct Situation<'a> {
     pub changes: u64,
     pub flushes: u64,
     pub log_in_force: bool,
-    pub open_log_bytes: u64,
+    pub log_bytes: u64,
 }
 
 impl Schedule {
@@ -147,7 +146,7 @@ impl Schedule {
 
     /// The save that is called for though nobody has asked, if any.
     pub fn due(&self, situation: &Situation) -> Option<Purpose> {
-        let Situation { config, now, changes, flushes, log_in_force, open_log_bytes } = *situation;
+        let Situation { config, now, changes, flushes, log_in_force, log_bytes } = *situation;
         let rested = now.abs_diff(self.rest.0) >= self.rest.1;
         if self.failed && !rested {
             return None;
@@ -162,8 +161,8 @@ impl Schedule {
 
         let (sizes, percentage) = (self.sizes, config.auto_aof_rewrite_percentage);
         let limit = (sizes.snapshot_bytes / 100).saturating_mul(percentage);
-        let excess = (sizes.closed_log_bytes + open_log_bytes)
-            / limit.max(config.auto_aof_rewrite_min_size).max(SMALLEST_COMPACTED_BYTES);
+        let excess =
+            log_bytes / limit.max(config.auto_aof_rewrite_min_size).max(SMALLEST_COMPACTED_BYTES);
         let grown = excess >= if rested { 1 } else { URGENT_FACTOR }
             || sizes.closed_segments >= MAX_CLOSED_SEGMENTS;
         let compaction = self.wants_logging && (!log_in_force || (percentage > 0 && grown));
@@ -179,10 +178,10 @@ mod tests {
     const MIB: u64 = 1 << 20;
 
     /// Whether a snapshot, and a compaction, are due at this second.
-    fn due(schedule: &Schedule, second: u64, changes: u64, open_log_bytes: u64) -> (bool, bool) {
+    fn due(schedule: &Schedule, second: u64, changes: u64, log_bytes: u64) -> (bool, bool) {
         let (config, now) = (&Config::default(), Duration::from_secs(second));
         let situation =
-            Situation { config, now, changes, flushes: 0, log_in_force: true, open_log_bytes };
+            Situation { config, now, changes, flushes: 0, log_in_force: true, log_bytes };
         let purpose = schedule.due(&situation).unwrap_or_default();
         (purpose.snapshot, purpose.compaction)
     }
