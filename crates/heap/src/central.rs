@@ -12,7 +12,7 @@ use crate::class::{self, Class};
 use crate::pool;
 use crate::span::{Span, SpanList, State, Width, link_block, next_block};
 
-const SHELVES: usize = 16;
+const SHELVES: usize = 32;
 
 static CLASSES: [Central; class::COUNT] = [const {
     Central { shelves: Mutex::new([SpanList::EMPTY; SHELVES]), free_blocks: AtomicUsize::new(0) }

@@ -36,6 +36,7 @@ pub(crate) struct Details {
     pub labels: Mutex<Labels>,
     pub input_bytes: AtomicUsize,
     pub output_bytes: AtomicUsize,
+    capacity_bytes: AtomicUsize,
     received_bytes: AtomicU64,
     sent_bytes: AtomicU64,
 }
@@ -46,6 +47,12 @@ impl Session {
     pub fn report_buffers(&self, input_bytes: usize, output_bytes: usize) {
         self.client.details.input_bytes.store(input_bytes, Ordering::Relaxed);
         self.client.details.output_bytes.store(output_bytes, Ordering::Relaxed);
+    }
+
+    /// Records the memory of the buffers that the connection keeps between turns.
+    #[inline]
+    pub fn report_capacity(&self, bytes: usize) {
+        self.client.details.capacity_bytes.store(bytes, Ordering::Relaxed);
     }
 
     /// Counts bytes that have crossed the connection.
@@ -86,8 +93,8 @@ impl Client {
 
     /// The memory that the client holds: its state, its buffers and its queued commands.
     pub fn memory_bytes(&self) -> usize {
-        let Details { activity, input_bytes, output_bytes, .. } = &self.details;
-        let buffered = input_bytes.load(Ordering::Relaxed) + output_bytes.load(Ordering::Relaxed);
+        let Details { activity, capacity_bytes, .. } = &self.details;
+        let buffered = capacity_bytes.load(Ordering::Relaxed);
         size_of::<Self>() + size_of::<Session>() + buffered + activity.lock().queued_bytes
     }
 

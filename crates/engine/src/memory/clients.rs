@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 use super::uptime;
 use crate::Keyspace;
 
-/// The least time between reviews, and what each client adds to it.
-const INTERVAL: Duration = Duration::from_millis(1);
+/// The least time between reviews, which keeps them to a few percent of a core.
 const INTERVAL_PER_CLIENT: Duration = Duration::from_micros(2);
 /// A lower limit would close clients that are merely connected, the operator's among them.
 const MIN_LIMIT_BYTES: usize = 128 << 10;
@@ -39,7 +38,7 @@ impl ClientLimit {
             return review.closing;
         }
         let mut clients = engine.clients.list();
-        review.next_at = now + INTERVAL + INTERVAL_PER_CLIENT * clients.len() as u32;
+        review.next_at = now + INTERVAL_PER_CLIENT * clients.len() as u32;
         clients.retain(|client| client.is_evictable());
         let mut sizes: Vec<_> =
             clients.iter().map(|client| (client.memory_bytes(), client)).collect();
@@ -53,7 +52,9 @@ impl ClientLimit {
         while let Some((bytes, client)) = sizes.pop_if(|_| excess > 0) {
             excess = excess.saturating_sub(bytes);
             if !client.mailbox.is_killed() {
+                // It stays listed, so that it is counted until its memory is really free.
                 client.mailbox.kill();
+                client.ticket().map(|ticket| ticket.finish(|_| {}));
                 keyspace.counters.evicted_clients.add(1);
                 let peer = &client.endpoints.peer;
                 tracing::warn!(

@@ -12,13 +12,17 @@ use mooli_config::Config;
 use parking_lot::Mutex;
 
 use super::walk::Walk;
-use super::{for_a_slice, uptime};
+use super::{SLICE, for_a_slice, uptime};
 use crate::Keyspace;
 use crate::keyspace::Locks;
 
 /// While evicting, waste of this fraction of `maxmemory` starts a pass, and of this, gets help.
 const TOLERATED_SHARE: usize = 32;
 const URGENT_SHARE: usize = 20;
+/// A step covers some 600 keys, so with help a pass ends before 2% more have been evicted.
+const EVICTIONS_PER_STEP: u64 = 12;
+/// The most steps that one command takes, which is a few milliseconds of work.
+const MAX_STEPS: u64 = 48;
 /// A pass is futile if it moved less than this fraction of the waste that it left.
 const FUTILE_SHARE: usize = 64;
 /// One futile pass may only have missed a burst of deletions.
@@ -28,7 +32,6 @@ const MAX_FUTILE_PASSES: u32 = 2;
 pub(super) struct Compaction {
     state: Mutex<State>,
     running: AtomicBool,
-    urgent: AtomicBool,
     busy_us: AtomicU64,
 }
 
@@ -69,41 +72,50 @@ impl Compaction {
         self.busy_us.load(Relaxed) / 1000
     }
 
-    /// Starts, continues or ends a pass, and returns whether one is running.
+    /// Does a slice of work if any is called for, and returns whether it was.
     pub fn tend(&self, keyspace: &mut Keyspace, evicting: bool) -> bool {
-        let (engine, config) = (keyspace.engine, keyspace.config());
-        let mut state = self.state.lock();
-        let all_waste = mooli_heap::compactable_bytes();
-        state.stubborn_bytes = state.stubborn_bytes.min(all_waste);
-        if let Some(pass) = state.pass.take_if(|pass| pass.is_done() || !config.activedefrag) {
-            let futile = pass.is_done() && pass.moved_bytes < all_waste / FUTILE_SHARE;
-            state.futile_passes = if futile { state.futile_passes + 1 } else { 0 };
-            let stubborn = state.futile_passes >= MAX_FUTILE_PASSES;
-            state.stubborn_bytes = if stubborn { all_waste } else { 0 };
-        }
-
-        let waste = all_waste - state.stubborn_bytes;
-        if config.activedefrag && waste > tolerated_bytes(config, evicting) {
-            state.pass.get_or_insert_default();
-        }
-        let urgent_bytes = (config.maxmemory / URGENT_SHARE).max(config.active_defrag_ignore_bytes);
-        self.urgent.store(evicting && state.pass.is_some() && waste > urgent_bytes, Relaxed);
-        self.running.store(state.pass.is_some(), Relaxed);
-
-        let Some(pass) = &mut state.pass else { return false };
+        let (engine, mut state) = (keyspace.engine, self.state.lock());
+        let Some(pass) = self.review(&mut state, keyspace.config(), evicting) else { return false };
         self.timed(keyspace, |keyspace| for_a_slice(engine, || pass.step(keyspace)));
         true
     }
 
-    /// Lets a thread that has just evicted take one step of an urgent pass.
-    #[inline]
-    pub fn assist(&self, keyspace: &mut Keyspace) {
-        if self.urgent.load(Relaxed)
-            && let Some(mut state) = self.state.try_lock()
-            && let Some(pass) = &mut state.pass
-        {
-            self.timed(keyspace, |keyspace| _ = pass.step(keyspace));
+    /// Makes a thread that has evicted keys help with the holes, if those are getting out of hand.
+    pub fn assist(&self, keyspace: &mut Keyspace, evicted: u64) {
+        let config = keyspace.config();
+        let waste = mooli_heap::active_bytes().saturating_sub(mooli_heap::used_bytes());
+        if waste <= (config.maxmemory / URGENT_SHARE).max(config.active_defrag_ignore_bytes) {
+            return;
         }
+        let steps = (evicted + keyspace.rng.u64(..EVICTIONS_PER_STEP)) / EVICTIONS_PER_STEP;
+        if steps > 0
+            && let Some(mut state) = self.state.try_lock_for(2 * SLICE)
+            && let Some(pass) = self.review(&mut state, keyspace.config(), true)
+        {
+            let steps = steps.min(MAX_STEPS);
+            self.timed(keyspace, |keyspace| _ = (0..steps).all(|_| pass.step(keyspace)));
+        }
+    }
+
+    /// Ends or starts a pass as the waste requires, and returns the one that is running.
+    fn review<'s>(
+        &self,
+        state: &'s mut State,
+        config: &Config,
+        evicting: bool,
+    ) -> Option<&'s mut Pass> {
+        let waste = mooli_heap::compactable_bytes();
+        state.stubborn_bytes = state.stubborn_bytes.min(waste);
+        if let Some(pass) = state.pass.take_if(|pass| pass.is_done() || !config.activedefrag) {
+            let futile = pass.is_done() && pass.moved_bytes < waste / FUTILE_SHARE;
+            state.futile_passes = if futile { state.futile_passes + 1 } else { 0 };
+            state.stubborn_bytes = if state.futile_passes >= MAX_FUTILE_PASSES { waste } else { 0 };
+        }
+        if config.activedefrag && waste - state.stubborn_bytes > tolerated_bytes(config, evicting) {
+            state.pass.get_or_insert_default();
+        }
+        self.running.store(state.pass.is_some(), Relaxed);
+        state.pass.as_mut()
     }
 
     fn timed(&self, keyspace: &mut Keyspace, work: impl FnOnce(&mut Keyspace)) {

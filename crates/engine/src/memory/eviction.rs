@@ -91,8 +91,14 @@ impl Eviction {
         let config = keyspace.config();
         let evicts = config.maxmemory_policy != MaxmemoryPolicy::NoEviction && !exhausted;
         let ceiling = if evicts { self.ceiling_bytes.load(Relaxed) } else { 0 };
-        let room = self.evict_to(keyspace, ceiling.max(config.maxmemory));
-        keyspace.engine.memory.compaction.assist(keyspace);
+        let (limit, before) = (config.maxmemory, keyspace.counters.evicted_keys.get());
+        let room = self.evict_to(keyspace, ceiling.max(limit));
+        let evicted = keyspace.counters.evicted_keys.get().saturating_sub(before);
+        if evicted > 0 {
+            keyspace.engine.memory.compaction.assist(keyspace, evicted);
+            // The housekeeper does this sooner, unless it is held up.
+            super::release_beyond(2 * super::releasable_limit_bytes(limit));
+        }
         room
     }
 

@@ -39,7 +39,7 @@ const CATCHING_UP_WAIT: Duration = Duration::from_micros(500);
 /// Pages that stay empty for this long go back to the system.
 const RELEASE_EVERY: Duration = Duration::from_secs(1);
 /// While evicting, they go at once if they exceed this fraction of the limit, and a floor.
-const RELEASABLE_SHARE: usize = 64;
+const RELEASABLE_SHARE: usize = 128;
 const MIN_RELEASABLE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
@@ -89,6 +89,16 @@ fn for_a_slice(engine: &Engine, mut step: impl FnMut() -> bool) {
     while step() && uptime(engine) < until {}
 }
 
+fn releasable_limit_bytes(maxmemory: usize) -> usize {
+    (maxmemory / RELEASABLE_SHARE).max(MIN_RELEASABLE_BYTES)
+}
+
+fn release_beyond(tolerated_bytes: usize) {
+    if mooli_heap::releasable_bytes() > tolerated_bytes {
+        mooli_heap::release_free_pages();
+    }
+}
+
 /// Does a slice of background work, and returns the longest that the next may wait.
 pub(crate) fn tend(keyspace: &mut Keyspace) -> Duration {
     let engine = keyspace.engine;
@@ -103,10 +113,10 @@ pub(crate) fn tend(keyspace: &mut Keyspace) -> Duration {
 
     let mut schedule = memory.schedule.lock();
     schedule.age_stamps(keyspace, now);
-    let tolerated = (keyspace.config().maxmemory / RELEASABLE_SHARE).max(MIN_RELEASABLE_BYTES);
-    if evicting && mooli_heap::releasable_bytes() > tolerated {
-        mooli_heap::release_free_pages();
-    } else if now >= schedule.released_at + RELEASE_EVERY {
+    if evicting {
+        release_beyond(releasable_limit_bytes(keyspace.config().maxmemory));
+    }
+    if now >= schedule.released_at + RELEASE_EVERY {
         schedule.released_at = now;
         mooli_heap::flush_thread_cache();
         mooli_heap::release_idle_pages();

@@ -50,6 +50,11 @@ impl Input {
         &self.bytes[self.start..]
     }
 
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// The buffer, with room for a read. It grows only with what has really arrived.
     #[inline]
     pub fn room(&mut self, spares: &mut Spares) -> &mut Vec<u8> {

@@ -61,8 +61,10 @@ impl Worker<'_> {
         if connection.draining {
             return !connection.session.client.mailbox.is_killed();
         }
-        let (pace, hard_limit) =
-            (connection.pace(self.now), connection.session.client.output_limit(&self.settings.config).hard_bytes);
+        let (pace, hard_limit) = (
+            connection.pace(self.now),
+            connection.session.client.output_limit(&self.settings.config).hard_bytes,
+        );
         let Connection { session, input, output, .. } = connection;
         let commands = if pace == Pace::Now { input.unread() } else { &[] };
         let reply = output
@@ -122,9 +124,13 @@ impl Worker<'_> {
     /// Writes what has passed the gate, and puts the connection back or closes it.
     pub(super) fn send(&mut self, number: usize, mut connection: Box<Connection>) {
         let failed = self.write(number, &mut connection).is_err();
-        if failed || (connection.draining && connection.output.unsent() == 0 && !connection.awaits_room) {
+        if failed
+            || (connection.draining && connection.output.unsent() == 0 && !connection.awaits_room)
+        {
             return self.unseat(number, connection);
         }
+        let capacity = connection.input.capacity() + connection.output.reply.bytes.capacity();
+        connection.session.report_capacity(capacity);
         let seat = &mut self.seats[number];
         if connection.output.awaited().is_some() && !std::mem::replace(&mut seat.is_gated, true) {
             self.gated.push(number);
