@@ -205,6 +205,32 @@ impl Syntax<u32> for FileMode {
     }
 }
 
+/// A host name or address, or nothing.
+pub(crate) struct Label;
+
+impl Syntax<String> for Label {
+    fn parse(&self, text: &[u8], value: &mut String) -> Result<(), String> {
+        if text.len() > 255 {
+            return Err("Hostnames must be less than 256 characters".into());
+        }
+        if !text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"-.:".contains(byte)) {
+            return Err(
+                "Hostnames may only contain alphanumeric characters, hyphens or dots".into()
+            );
+        }
+        *value = String::from_utf8_lossy(text).into_owned();
+        Ok(())
+    }
+
+    fn show(&self, value: &String) -> Vec<u8> {
+        value.clone().into()
+    }
+
+    fn describe(&self) -> String {
+        "host".into()
+    }
+}
+
 /// Any bytes.
 pub(crate) struct Text;
 

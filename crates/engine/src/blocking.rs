@@ -39,6 +39,8 @@ pub(crate) struct Waiter {
     keys: Vec<Box<[u8]>>,
     kind: Kind,
     pub on_any_change: bool,
+    /// The command only reads, and its client accepts a cluster's replica.
+    pub reads_replica: bool,
     /// The key that a move writes, with its stripe.
     destination: Option<(u8, Box<[u8]>)>,
     /// The version of the users under which the call was allowed.
@@ -79,6 +81,8 @@ impl Context<'_, '_> {
             keys: wait.keys.iter().map(|key| key.bytes.into()).collect(),
             kind: wait.kind,
             on_any_change: wait.on_any_change,
+            reads_replica: self.session.reads_replica
+                && !self.command.flags.contains(crate::Flags::WRITE),
             destination: wait.destination.map(|key| (key.stripe(), key.bytes.into())),
             allowed_at: self.session.identity.version,
             retry: Box::new(retry),

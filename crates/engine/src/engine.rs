@@ -17,6 +17,7 @@ use crate::locking::Stripes;
 use crate::memory::{self, Memory};
 use crate::pubsub::Broker;
 use crate::pubsub::tracking::Tracking;
+use crate::routing::Routing;
 use crate::settings::Settings;
 use crate::snapshot::Capture;
 use crate::state::State;
@@ -41,6 +42,8 @@ pub struct Engine {
     pub memory: Memory,
     pub info: Sections,
     pub placement: Placement,
+    /// Present in cluster mode.
+    pub routing: Option<Routing>,
     pub databases: usize,
     /// The source of each function library, which snapshots hold beside the keys. It is
     /// changed only while roaming.
@@ -74,6 +77,7 @@ impl Engine {
             memory: Memory::default(),
             info: Sections::default(),
             placement: Placement::default(),
+            routing: None,
             databases,
             libraries: Mutex::default(),
             is_read_only_script: |_, _, _| false,

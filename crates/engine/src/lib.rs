@@ -24,6 +24,7 @@ pub mod keyspace;
 pub mod locking;
 pub mod memory;
 pub mod pubsub;
+pub mod routing;
 pub mod settings;
 pub mod snapshot;
 pub mod state;

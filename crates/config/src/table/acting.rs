@@ -241,6 +241,49 @@ settings! {
             then(reload_tls);
     }
 
+    "Cluster" {
+        /// How long a primary may be silent before a replica takes its place. A silent replica
+        /// stops being waited for after half of this.
+        cluster_node_timeout: Duration = Duration::from_secs(15), Milliseconds;
+        /// Holds replies until the in-sync replicas have the writes. With `no`, as in Redis, a
+        /// failover can lose acknowledged writes.
+        cluster_sync_replication: bool = true, YesNo;
+        /// A primary with fewer in-sync replicas than this refuses writes.
+        cluster_min_in_sync_replicas: usize = 0, Integer(0..=INT_MAX);
+        /// Keeps this replica from taking over unless `CLUSTER FAILOVER` asks.
+        cluster_replica_no_failover: bool = false, YesNo, alias("cluster-slave-no-failover");
+        /// How long `CLUSTER FAILOVER` keeps trying, and at most pauses writes.
+        cluster_manual_failover_timeout: Duration = Duration::from_secs(5), Milliseconds;
+        /// Stops the whole cluster while any slot has no working node.
+        cluster_require_full_coverage: bool = true, YesNo;
+        /// Answers reads while the cluster is down or the lease has run out. They may be stale.
+        cluster_allow_reads_when_down: bool = false, YesNo;
+        /// Serves sharded channels while the cluster is down.
+        cluster_allow_pubsubshard_when_down: bool = true, YesNo;
+        /// The file in `dir` where the node keeps its identity and the cluster's state.
+        cluster_config_file: Vec<u8> = b"nodes.conf".into(), Text, immutable();
+        /// The port of the bus between nodes. 0 is the client port plus 10000.
+        cluster_port: u16 = 0, Integer(0..=65535), immutable();
+        /// What nodes prove to each other on the bus. Empty is `requirepass`.
+        cluster_secret: Option<Secret> = None, Password, sensitive();
+        /// Uses TLS on the bus, and gives clients the TLS ports of nodes.
+        tls_cluster: bool = false, YesNo, immutable();
+        /// Published messages are dropped while this much waits for one node. 0 is 64 MB.
+        cluster_link_sendbuf_limit: usize = 0, Size(0..=LONG_MAX);
+        /// The address that others reach this node at. Empty is the one that the bus sees.
+        cluster_announce_ip: String = String::new(), Label;
+        /// The client port that others reach this node at. 0 is `port`.
+        cluster_announce_port: u16 = 0, Integer(0..=65535);
+        /// The same for `tls-port`.
+        cluster_announce_tls_port: u16 = 0, Integer(0..=65535);
+        /// The same for the bus.
+        cluster_announce_bus_port: u16 = 0, Integer(0..=65535);
+        /// A host name that clients may use for this node.
+        cluster_announce_hostname: String = String::new(), Label;
+        /// What redirections and `CLUSTER SLOTS` name nodes by.
+        cluster_preferred_endpoint_type: EndpointType = EndpointType::Ip, EndpointType::WORDS;
+    }
+
     "Monitoring" {
         /// A command that takes this long enters the slow log. -1 turns the slow log off.
         slowlog_log_slower_than: Option<Duration> = Some(Duration::from_millis(10)), Microseconds,

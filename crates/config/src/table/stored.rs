@@ -15,7 +15,7 @@ pub(super) fn settings() -> Vec<Setting> {
         ),
         topic("Process, connections and messages", process()),
         topic("Replication, which mooli does not have", replication()),
-        topic("Cluster mode, which mooli does not have", cluster()),
+        topic("Cluster: mooli has no gossip, and never moves a replica by itself", cluster()),
         topic("Other features that mooli does not have", other_features()),
         topic("Retired or debugging settings, which `CONFIG GET` reports only by name", hidden()),
     ]
@@ -167,40 +167,24 @@ fn replication() -> Vec<Setting> {
 
 fn cluster() -> Vec<Setting> {
     vec![
-        switch("cluster-allow-pubsubshard-when-down", "yes"),
-        switch("cluster-allow-reads-when-down", "no"),
         switch("cluster-allow-replica-migration", "yes"),
-        port("cluster-announce-bus-port"),
         text("cluster-announce-client-ipv4", ""),
         text("cluster-announce-client-ipv6", ""),
         port("cluster-announce-client-port"),
         port("cluster-announce-client-tls-port"),
-        text("cluster-announce-hostname", ""),
         text("cluster-announce-human-nodename", ""),
-        text("cluster-announce-ip", ""),
-        port("cluster-announce-port"),
-        port("cluster-announce-tls-port"),
         count("cluster-blacklist-ttl", "60"),
         number("cluster-compatibility-sample-ratio", "0", 0, 100),
-        text("cluster-config-file", "nodes.conf").immutable(),
         word("cluster-config-save-behavior", "sync", &["sync", "best-effort"]),
         number("cluster-databases", "1", 1, INT_MAX),
-        size("cluster-link-sendbuf-limit", "0"),
-        count("cluster-manual-failover-timeout", "5000"),
         number("cluster-migration-barrier", "1", 0, INT_MAX),
-        count("cluster-node-timeout", "15000"),
-        port("cluster-port").immutable(),
-        word("cluster-preferred-endpoint-type", "ip", &["ip", "hostname", "unknown-endpoint"]),
-        switch("cluster-replica-no-failover", "no").alias("cluster-slave-no-failover"),
         number("cluster-replica-validity-factor", "10", 0, INT_MAX)
             .alias("cluster-slave-validity-factor"),
-        switch("cluster-require-full-coverage", "yes"),
         size("cluster-slot-migration-handoff-max-lag-bytes", "1048576"),
         count("cluster-slot-migration-log-max-len", "1000"),
         count("cluster-slot-migration-write-pause-timeout", "10000"),
         Setting::stored("cluster-slot-stats-enabled", "no", Phrase),
         text("slot-migration-max-failover-repl-bytes", "0"),
-        switch("tls-cluster", "no"),
     ]
 }
 

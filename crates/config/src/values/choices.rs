@@ -36,6 +36,13 @@ choices! {
         "noeviction" => NoEviction,
     }
 
+    /// What a cluster's nodes are called in replies.
+    EndpointType {
+        "ip" => Ip,
+        "hostname" => Hostname,
+        "unknown-endpoint" => Unknown,
+    }
+
     /// When the log is synced to the disk.
     AppendFsync {
         "everysec" => EverySec,

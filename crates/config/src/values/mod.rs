@@ -6,7 +6,9 @@ mod limits;
 mod lists;
 mod secret;
 
-pub use choices::{AppendFsync, ClientAuth, LogLevel, MaxmemoryPolicy, Permission, Supervised};
+pub use choices::{
+    AppendFsync, ClientAuth, EndpointType, LogLevel, MaxmemoryPolicy, Permission, Supervised,
+};
 pub use events::EventClasses;
 pub use limits::{MemoryShare, OutputBufferLimit, OutputBufferLimits};
 pub use lists::{BindAddress, SaveRule, ShutdownOptions, TlsProtocols};

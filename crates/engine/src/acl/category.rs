@@ -76,7 +76,7 @@ impl Category {
             (_, Group::Transactions) => Self::TRANSACTION,
             (_, Group::Scripting) => Self::SCRIPTING,
             (_, Group::Connection) => Self::CONNECTION,
-            (_, Group::PubSub | Group::Server) => Self::empty(),
+            (_, Group::PubSub | Group::Server | Group::Cluster) => Self::empty(),
         }
     }
 }

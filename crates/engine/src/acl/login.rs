@@ -49,7 +49,7 @@ impl Standing {
 }
 
 /// Whether a connection may do without AUTH.
-fn is_open(users: &Users) -> bool {
+pub(super) fn is_open(users: &Users) -> bool {
     users[DEFAULT_USER].nopass && users[DEFAULT_USER].enabled
 }
 

@@ -97,6 +97,11 @@ impl Acl {
         self.users.lock()[DEFAULT_USER].nopass
     }
 
+    /// Whether a client needs no password.
+    pub fn is_open(&self) -> bool {
+        login::is_open(&self.users.lock())
+    }
+
     fn user(&self, name: &[u8]) -> Option<Arc<User>> {
         self.users.lock().get(name).cloned()
     }

@@ -13,6 +13,7 @@ pub(crate) struct Activity {
     pub db: usize,
     pub modes: Modes,
     pub no_touch: bool,
+    pub reads_replica: bool,
     /// How many commands are queued after MULTI, and their size.
     pub queued: Option<usize>,
     pub queued_bytes: usize,
@@ -76,6 +77,7 @@ impl Session {
             db: self.db,
             modes: self.modes,
             no_touch: self.no_touch,
+            reads_replica: self.reads_replica,
             queued: self.queue.as_ref().map(|queue| queue.commands.len()),
             queued_bytes: self.queued_bytes(),
             watched: self.watches.as_ref().map_or(0, |watches| watches.len()),
@@ -127,6 +129,7 @@ impl Client {
             ('B', tracker.as_ref().is_some_and(|tracker| !tracker.prefixes.is_empty())),
             ('U', ends.is_unix),
             ('e', modes.contains(Modes::NO_EVICT)),
+            ('r', activity.reads_replica),
             ('T', activity.no_touch),
         ];
         let flags: String =

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const NO_EVICT = 1 << 6;
         /// The next command is held back by CLIENT PAUSE.
         const PAUSED = 1 << 7;
+/// The next command or transaction may use a slot that is being imported.
+const ASKING = 1 << 12;
     }
 }
 
@@ -85,6 +87,11 @@ pub struct Session {
     pub debugging: Option<Box<dyn Any + Send>>,
     /// CLIENT NO-TOUCH: commands do not count as uses of their keys.
     pub no_touch: bool,
+    /// READONLY: a replica in a cluster answers reads itself.
+    pub reads_replica: bool,
+    /// Set by a command inside EXEC that must wait for something. It is given the transaction's
+    /// reply, and may park the session.
+    pub after_exec: Option<fn(&mut crate::Context, Vec<u8>)>,
     pub(crate) modes: Modes,
     pub(crate) selection: Selection,
     /// The ID of the latest command, and how many have run.
@@ -127,6 +134,8 @@ impl Session {
             relay: None,
             debugging: None,
             no_touch: false,
+            reads_replica: false,
+            after_exec: None,
             modes: Modes::empty(),
             selection: Selection::All,
             last_command: None,
@@ -155,7 +164,7 @@ impl Session {
     /// Returns to the state of a new connection.
     pub(crate) fn reset(&mut self, engine: &Engine) {
         (self.db, self.queue) = (0, None);
-        self.no_touch = false;
+        (self.no_touch, self.reads_replica) = (false, false);
         engine.pubsub.unsubscribe_all(&self.client);
         let modes = std::mem::take(&mut self.modes);
         if modes.contains(Modes::TRACKING) {
@@ -174,6 +183,11 @@ impl Session {
     pub fn set_protocol(&mut self, reply: &mut Reply, protocol: Protocol) {
         reply.protocol = protocol;
         self.client.resp3.store(reply.is_resp3(), Ordering::Relaxed);
+    }
+
+    /// ASKING: lets the next command or transaction use a slot that is being imported.
+    pub fn ask(&mut self) {
+        self.modes |= Modes::ASKING;
     }
 
     /// Whether MULTI has been sent, and EXEC not yet.

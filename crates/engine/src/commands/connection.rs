@@ -49,7 +49,11 @@ const SELECT: Command = Command::new("select", select)
     .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]);
 
 fn select(cx: &mut Context, mut args: Args) -> Result<()> {
-    cx.select(cx.keyspace.database(args.small_integer()?)?);
+    let number = args.small_integer()?;
+    if number != 0 {
+        cx.engine.unless_cluster("SELECT")?;
+    }
+    cx.select(cx.keyspace.database(number)?);
     cx.reply.ok();
     Ok(())
 }
@@ -99,7 +103,9 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
     reply.count(2 + usize::from(reply.is_resp3()));
     reply.bulk("id");
     reply.integer(cx.session.client.id as i64);
-    ["mode", "standalone", "role", "master", "modules"].iter().for_each(|word| reply.bulk(word));
+    ["mode", cx.engine.mode(), "role", "master", "modules"]
+        .iter()
+        .for_each(|word| reply.bulk(word));
     reply.array(0);
     Ok(())
 }

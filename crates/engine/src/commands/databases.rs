@@ -48,6 +48,7 @@ const SWAPDB: Command = Command::new("swapdb", swapdb)
     .flags(&[Flags::WRITE, Flags::FAST, Flags::DANGEROUS, Flags::ROAMS, Flags::KEYSPACE]);
 
 fn swapdb(cx: &mut Context, mut args: Args) -> Result<()> {
+    cx.engine.unless_cluster("SWAPDB")?;
     let mut index = |which| {
         args.small_integer().map_err(|_| Error::other(format!("ERR invalid {which} DB index")))
     };

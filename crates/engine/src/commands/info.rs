@@ -33,7 +33,9 @@ pub fn install(engine: &mut Engine) {
     engine.info.add(Section::Commandstats, commands);
     engine.info.add(Section::Errorstats, errors);
     engine.info.add(Section::Latencystats, latencies);
-    engine.info.add(Section::Cluster, |_, fields| fields.add("cluster_enabled", 0));
+    engine.info.add(Section::Cluster, |cx, fields| {
+        fields.add("cluster_enabled", u8::from(cx.engine.routing.is_some()))
+    });
     engine.info.add(Section::Keyspace, keyspace);
 }
 
@@ -60,7 +62,7 @@ fn info(cx: &mut Context, args: Args) -> Result<()> {
 fn server(cx: &mut Context, fields: &mut Fields) {
     fields.add("redis_version", REDIS_VERSION);
     fields.add("mooli_version", env!("CARGO_PKG_VERSION"));
-    fields.add("redis_mode", "standalone");
+    fields.add("redis_mode", cx.engine.mode());
     fields.add("arch_bits", usize::BITS);
     fields.add("run_id", &cx.engine.run_id);
     fields.add("server_time_usec", cx.engine.clock.now().as_micros());

@@ -115,6 +115,9 @@ const SPUBLISH: Command =
 
 fn publish(cx: &mut Context, mut args: Args, sharded: bool) -> Result<()> {
     let (channel, payload) = (args.bytes()?, args.bytes()?);
+    if let Some(routing) = &cx.engine.routing {
+        (routing.relay)(cx.engine, sharded, channel, payload);
+    }
     cx.reply.count(cx.keyspace.publish(sharded, channel, payload, cx.nesting != Nesting::Direct));
     Ok(())
 }

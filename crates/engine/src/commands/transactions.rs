@@ -48,7 +48,12 @@ fn exec(cx: &mut Context, _: Args) -> Result<()> {
         return Err(TransactionError::Aborted.into());
     }
     if untouched {
-        queue.run(cx)
+        let start = cx.reply.bytes.len();
+        queue.run(cx);
+        if let Some(finish) = cx.session.after_exec.take() {
+            let reply = cx.reply.bytes.split_off(start);
+            finish(cx, reply);
+        }
     } else {
         cx.reply.null_array()
     }

@@ -1,10 +1,12 @@
 //! Whether a command may run now, checked in Redis' order before any stripe is taken.
 
 use super::Executor;
+use super::batch::Call;
 use crate::acl::Request;
 use crate::client::Modes;
 use crate::command::Registered;
 use crate::memory::Room;
+use crate::routing::Routed;
 use crate::state::Conditions;
 use crate::{Engine, Error, Flags, Group, Nesting, Origin, Result, Session};
 
@@ -38,9 +40,19 @@ impl Executor<'_> {
         session: &mut Session,
         command: &Registered,
         flags: Flags,
-        words: &[&[u8]],
+        call: Call,
+        routed: &mut Routed,
     ) -> Result<Admission> {
+        let words = call.words;
         session.authorize(self.keyspace.engine, command, Request::Call(words), Nesting::Direct)?;
+        if self.keyspace.routes.is_some() {
+            self.refresh();
+            let hashes = session.queue_run_by(command).map_or(call.hashes, |queue| &queue.hashes);
+            *routed = self.keyspace.route(session, command, flags, hashes)?;
+            if *routed == Routed::Later {
+                return Ok(Admission::Wait);
+            }
+        }
         if self.reading.conditions().is_empty()
             && !session.in_transaction()
             && !session.client.is_subscribed()
@@ -57,7 +69,10 @@ impl Executor<'_> {
         flags: Flags,
         words: &[&[u8]],
     ) -> Result<Admission> {
-        self.refresh();
+        // In a cluster that was done before routing, and a later change must be noticed after locking.
+        if self.keyspace.routes.is_none() {
+            self.refresh();
+        }
         let (engine, conditions) = (self.keyspace.engine, self.reading.conditions());
         let writes = flags.contains(Flags::WRITE);
         let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);

@@ -4,6 +4,7 @@ mod admission;
 mod batch;
 mod context;
 mod http;
+mod migration;
 mod observers;
 mod queue;
 
@@ -13,12 +14,14 @@ use std::time::Duration;
 use admission::Admission;
 use batch::{Batch, Call, Ending};
 pub use context::{Context, Host, Nesting};
+use migration::Presence;
 use mooli_resp::{Limits, Reply};
 
 use crate::client::Modes;
 use crate::command::Registered;
 use crate::keyspace::{Expiry, Locks};
 use crate::locking::Stalled;
+use crate::routing::{Routed, is_redirection};
 use crate::state::{Conditions, Reading};
 use crate::{Engine, Error, Flags, Key, Keyspace, Origin, Session};
 
@@ -83,6 +86,7 @@ impl<'e> Executor<'e> {
         let yield_at = reply.bytes.len() + YIELD_BYTES;
         self.keyspace.needs = 0;
         self.refresh();
+        self.keyspace.refresh_routing(false);
         let mut consumed = 0;
         let was_parked = session.is_parked();
         let mut stop = self.between_commands(session, reply, yield_at);
@@ -178,6 +182,7 @@ impl<'e> Executor<'e> {
     #[cold]
     fn catch_up(&mut self) {
         self.keyspace.engine.settings.refresh(&mut self.keyspace.settings);
+        self.keyspace.refresh_routing(true);
         self.keyspace.slow_ticks = self.keyspace.slow_threshold_ticks();
         self.keyspace.monitored = self.reading.conditions().contains(Conditions::MONITORED);
     }
@@ -199,6 +204,9 @@ impl<'e> Executor<'e> {
         }
         session.modes.set(Modes::SKIP_THIS_REPLY, session.modes.contains(Modes::SKIP_NEXT_REPLY));
         session.modes -= Modes::SKIP_NEXT_REPLY | Modes::PAUSED;
+        if !session.in_transaction() && command.is_none_or(|command| command.name != "asking") {
+            session.modes -= Modes::ASKING;
+        }
         if !session.in_transaction()
             && !command.is_some_and(|command| command.full_name.starts_with("client|"))
         {
@@ -239,7 +247,8 @@ impl<'e> Executor<'e> {
         self.keyspace.no_touch = session.no_touch;
         loop {
             let flags = session.effective_flags(command);
-            match self.admit(session, command, flags, call.words) {
+            let mut routed = Routed::Here;
+            match self.admit(session, command, flags, call, &mut routed) {
                 Ok(Admission::Run) => {}
                 Ok(Admission::RunAfterEviction) => {
                     // Invalidations go ahead of the reply, and the time is not the command's.
@@ -252,6 +261,17 @@ impl<'e> Executor<'e> {
                 Err(error) => {
                     self.refuse(session, Some(command), error, reply);
                     return Ok(());
+                }
+            }
+            if let Routed::IfPresent(slot) = routed {
+                match self.lock_if_present(session, command, flags, call, slot)? {
+                    Presence::Locked => break,
+                    Presence::Queueable => {}
+                    Presence::Rerouted => continue,
+                    Presence::Refused(error) => {
+                        self.refuse(session, Some(command), error, reply);
+                        return Ok(());
+                    }
                 }
             }
             if let Some(queue) = &mut session.queue
@@ -323,7 +343,9 @@ impl<'e> Executor<'e> {
         }
         if command.is_some_and(|command| command.flags.contains(Flags::RUNS_QUEUE)) {
             let cause = message.strip_prefix(b"ERR ").unwrap_or(&message);
-            message = [b"EXECABORT Transaction discarded because of: ", cause].concat();
+            if !is_redirection(&message) {
+                message = [b"EXECABORT Transaction discarded because of: ", cause].concat();
+            }
             session.queue = None;
             if let Some(watches) = session.watches.take() {
                 watches.end(engine, None);

@@ -35,11 +35,14 @@ impl Queue {
         self.all &= command.flags;
     }
 
+    pub(super) fn words(&self) -> Vec<&[u8]> {
+        let starts = [0].iter().chain(&self.ends);
+        starts.zip(&self.ends).map(|(start, end)| &self.bytes[*start..*end]).collect()
+    }
+
     /// Runs the commands, whose stripes are held, replying with an array.
     pub fn run(&self, cx: &mut Context) {
-        let starts = [0].iter().chain(&self.ends);
-        let words: Vec<_> =
-            starts.zip(&self.ends).map(|(start, end)| &self.bytes[*start..*end]).collect();
+        let words = self.words();
         cx.reply.array(self.commands.len());
         let (mut at, mut ticks) = (0, cx.engine.clock.ticks());
         for &(id, count) in &self.commands {
@@ -67,6 +70,14 @@ impl Session {
             }
             _ => command.flags,
         }
+    }
+
+    /// The transaction that `command` is about to run, if it is EXEC.
+    #[inline]
+    pub(super) fn queue_run_by(&self, command: &Registered) -> Option<&Queue> {
+        self.queue
+            .as_deref()
+            .filter(|queue| command.flags.contains(Flags::RUNS_QUEUE) && !queue.refused)
     }
 
     /// The stripes of the queued commands and the watched keys.

@@ -21,8 +21,8 @@ pub use databases::Census;
 pub use entry::Entry;
 pub use event::Event;
 pub(crate) use expiry::Expiry;
-pub(crate) use key::stripe_of;
 pub use key::{Key, Placement};
+pub(crate) use key::{slot_in, stripe_of};
 use mooli_collections::table::Slot;
 use mooli_collections::{Kind, NEVER, Record};
 use mooli_config::Config;
@@ -35,6 +35,7 @@ use crate::effects::{Lane, Pending, Position};
 use crate::locking::Held;
 use crate::pubsub::Message;
 use crate::pubsub::tracking::Invalidations;
+use crate::routing::{self, Routes};
 use crate::settings::Cached;
 use crate::stats::Counters;
 use crate::{Engine, Error, Result};
@@ -70,6 +71,12 @@ pub struct Keyspace<'e> {
     /// A call of this many ticks is shown to the slow log and the latency monitor.
     pub(crate) slow_ticks: u64,
     pub(crate) monitored: bool,
+    /// In cluster mode, an executor's copy of the routes, and whether the lease has been seen to
+    /// hold since its input arrived.
+    pub(crate) routes: Option<Arc<Routes>>,
+    pub(crate) leased: bool,
+    /// The moving slot whose keys the running command was found to have here.
+    pub(crate) script_slot: Option<routing::Slot>,
     /// Changed keys that have waiters, with their databases.
     pub(crate) ready: Vec<(usize, Box<[u8]>)>,
     /// Freed once the stripes are released.
@@ -105,6 +112,9 @@ impl<'e> Keyspace<'e> {
             author: 0,
             slow_ticks: 0,
             monitored: false,
+            routes: None,
+            leased: false,
+            script_slot: None,
             ready: Vec::new(),
             litter: Vec::new(),
         }

@@ -21,6 +21,8 @@ pub(crate) struct Stripe {
     pub movers: u32,
     pub interests: HashMap<Box<[u8]>, Interest>,
     pub readers: Readers,
+    /// The slot whose keys were last listed, and the cursor at which the first was found.
+    pub slot_walk: (crate::routing::Slot, u64),
 }
 
 /// The clients that care about one key name, in any database.
@@ -42,6 +44,7 @@ impl Stripe {
             movers: 0,
             interests: HashMap::new(),
             readers: Readers::new(),
+            slot_walk: (0, 0),
         }
     }
 

@@ -65,6 +65,7 @@ impl Keyspace<'_> {
             blocking::serve(self);
         }
         if self.held.is_roaming() {
+            self.script_slot = None;
             self.engine.state.freeze(None);
         }
         self.held.release(|stripe| self.needs = self.needs.max(stripe.last_write));

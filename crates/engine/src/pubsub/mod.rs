@@ -172,6 +172,16 @@ impl Broker {
         self.directory.lock().0[scope as usize].len()
     }
 
+    pub(crate) fn subscribers(&self, scope: Scope, name: &[u8]) -> Vec<Arc<Client>> {
+        let directory = self.directory.lock();
+        directory.0[scope as usize]
+            .get(name)
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .cloned()
+            .collect()
+    }
+
     pub fn subscriber_count(&self, scope: Scope, name: &[u8]) -> usize {
         self.directory.lock().0[scope as usize].get(name).map_or(0, BTreeMap::len)
     }

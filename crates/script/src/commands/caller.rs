@@ -1,5 +1,6 @@
 //! The engine as a script's host: which scripts may start, and which commands they may call.
 
+use mooli_engine::routing::{Slot, slot_of};
 use mooli_engine::state::Conditions;
 use mooli_engine::{Context, Error, Flags, Nesting, Result};
 use mooli_resp::Reply;
@@ -39,9 +40,49 @@ impl Rules {
     }
 }
 
+/// The slots that a script may use in a cluster.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    AnyLocal,
+    /// That of its declared keys, or else of the first key that it uses.
+    One(Option<Slot>),
+}
+
+impl Reach {
+    #[inline]
+    pub fn of(cx: &Context, flags: Option<shebang::Flags>, keys: &[&[u8]]) -> Result<Self> {
+        match flags.filter(|_| cx.engine.routing.is_some()) {
+            Some(flags) if flags.has(shebang::Flags::NO_CLUSTER) => {
+                Err(Error::other("ERR Can not run script on cluster, 'no-cluster' flag is set."))
+            }
+            Some(flags) if !flags.has(shebang::Flags::ALLOW_CROSS_SLOT_KEYS) => {
+                Ok(Self::One(keys.first().map(|key| slot_of(key))))
+            }
+            _ => Ok(Self::AnyLocal),
+        }
+    }
+
+    #[inline]
+    fn check(&mut self, cx: &mut Context, args: &[&[u8]]) -> Result<()> {
+        match (cx.route_in_script(args)?, self) {
+            (Some(slot), Self::One(own)) if own.is_some_and(|own| own != slot) => {
+                Err(Error::other(
+                    "ERR Script attempted to access keys that do not hash to the same slot",
+                ))
+            }
+            (slot @ Some(_), Self::One(own)) => {
+                *own = slot;
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 pub struct Caller<'c, 'a, 'e> {
     pub cx: &'c mut Context<'a, 'e>,
     rules: Rules,
+    reach: Reach,
     watch: Watch<'c>,
 }
 
@@ -51,12 +92,13 @@ impl<'c, 'a, 'e> Caller<'c, 'a, 'e> {
     pub fn host(
         cx: &'c mut Context<'a, 'e>,
         rules: Rules,
+        reach: Reach,
         watch: Watch<'c>,
         script: impl FnOnce(&mut Self, &mut Reply) -> Result<(), Failure>,
     ) -> Result<()> {
         let (db, mut reply) = (cx.keyspace.db(), std::mem::take(cx.reply));
         cx.keyspace.freeze_clock();
-        let mut caller = Self { cx, rules, watch };
+        let mut caller = Self { cx, rules, reach, watch };
         let outcome = script(&mut caller, &mut reply);
         let Self { cx, watch, .. } = caller;
         watch.finish(cx.engine);
@@ -76,7 +118,13 @@ impl<'c, 'a, 'e> Caller<'c, 'a, 'e> {
 
 /// Whether a script may run the command of `cx`, checked in Redis' order.
 #[inline]
-fn check(cx: &mut Context, args: &[&[u8]], rules: Rules, watch: &mut Watch) -> Result<()> {
+fn check(
+    cx: &mut Context,
+    args: &[&[u8]],
+    rules: Rules,
+    reach: &mut Reach,
+    watch: &mut Watch,
+) -> Result<()> {
     let flags = cx.command.flags;
     if !cx.command.arity.allows(args.len()) {
         return Err(Error::other("ERR Wrong number of args calling Redis command from script"));
@@ -85,6 +133,7 @@ fn check(cx: &mut Context, args: &[&[u8]], rules: Rules, watch: &mut Watch) -> R
         return Err(Error::other("ERR This Redis command is not allowed from script"));
     }
     cx.authorize(args)?;
+    reach.check(cx, args)?;
     if rules.read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
         return Err(Error::other("ERR Write commands are not allowed from read-only scripts."));
     }
@@ -107,7 +156,7 @@ impl Host for Caller<'_, '_, '_> {
             return reply.error(message);
         };
         let mut nested = self.cx.nested(command, Nesting::Script, Some(reply));
-        match check(&mut nested, args, self.rules, &mut self.watch) {
+        match check(&mut nested, args, self.rules, &mut self.reach, &mut self.watch) {
             Ok(()) => nested.call(args),
             Err(error) => nested.reject(error),
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use mooli_engine::{Args, Arity, Command, Context, Engine, Error, Flags, Keys, Result};
 
 use super::busy::Watch;
-use super::caller::{Caller, Rules};
+use super::caller::{Caller, Reach, Rules};
 use super::{Scripting, debugging, memory_limit};
 use crate::cache::{Cache, Script};
 use crate::library::Libraries;
@@ -146,9 +146,10 @@ fn run(
     flags: Option<shebang::Flags>,
     &Request { words, keys, args }: &Request,
 ) -> Result<()> {
+    let reach = Reach::of(cx, flags, keys)?;
     let rules = Rules::admit(cx, flags)?;
     let invocation = Invocation { kind, code, name, keys, args, memory_bytes: memory_limit(cx) };
-    Caller::host(cx, rules, Watch::new(kind, name, words), |caller, reply| {
+    Caller::host(cx, rules, reach, Watch::new(kind, name, words), |caller, reply| {
         machine.run(caller, &invocation, reply)
     })
 }

@@ -63,6 +63,7 @@ pub const MOVE: Command = Command::new("move", move_key)
     .flags(&[Flags::WRITE, Flags::FAST]);
 
 fn move_key(cx: &mut Context, mut args: Args) -> Result<()> {
+    cx.engine.unless_cluster("MOVE")?;
     let (key, db) = (args.key()?, cx.keyspace.database(args.small_integer()?)?);
     if db == cx.keyspace.db() {
         return Err(same_object());
@@ -89,7 +90,11 @@ fn copy(cx: &mut Context, mut args: Args) -> Result<()> {
         if args.eat("REPLACE") {
             replace = true;
         } else if args.eat("DB") {
-            db = cx.keyspace.database(args.small_integer()?)?;
+            let number = args.small_integer()?;
+            if number != 0 {
+                cx.engine.unless_cluster("Copying to another database")?;
+            }
+            db = cx.keyspace.database(number)?;
         } else {
             return Err(Error::Syntax);
         }

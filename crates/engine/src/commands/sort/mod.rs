@@ -15,6 +15,7 @@ use mooli_collections::{Blob, Element, Kind, Record};
 use mooli_resp::float::parse_double;
 use options::Options;
 
+use crate::routing::slot_of;
 use crate::{
     Args, Arity, Command, Context, Error, Event, Flags, Key, Keys, Keyspace, Nesting, Result,
 };
@@ -41,6 +42,9 @@ const SORT_RO: Command = Command::new("sort_ro", |cx, args| sort(cx, args, false
 fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
     let key = args.key()?;
     let mut options = Options::parse(args, may_store, cx.may_read_any_key(args.words()))?;
+    if cx.engine.routing.is_some() {
+        options.stay_in_slot(slot_of(key.bytes))?;
+    }
     let record = cx.keyspace.read_any(key);
     // Stored data and scripts must not depend on the order in which a set happens to be.
     let repeatable = options.destination.is_some() || cx.nesting == Nesting::Script;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::pattern::Pattern;
+use crate::routing::{Slot, hash_tag, slot_of};
 use crate::{Args, Error, Key, Result};
 
 pub struct Options<'a> {
@@ -63,6 +64,21 @@ impl<'a> Options<'a> {
             options.gets.push(Pattern::Element);
         }
         Ok(options)
+    }
+
+    /// Refuses patterns that could lead to a key of another slot.
+    pub fn stay_in_slot(&self, slot: Slot) -> Result<()> {
+        let by = self.by.iter().map(|pattern| ("BY", pattern));
+        for (option, pattern) in by.chain(self.gets.iter().map(|pattern| ("GET", pattern))) {
+            if let Pattern::Key { prefix, .. } = pattern
+                && (hash_tag(prefix).is_none() || slot_of(prefix) != slot)
+            {
+                return Err(Error::other(format_args!(
+                    "ERR {option} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// The part of `len` elements that LIMIT asks for.

@@ -17,7 +17,7 @@ use mooli_resp::{Reply, encode_command};
 
 use self::mirror::Mirror;
 use super::busy::Watch;
-use super::caller::{Caller, Rules};
+use super::caller::{Caller, Reach, Rules};
 use super::eval::Request;
 use super::{Scripting, memory_limit};
 use crate::debugger::{Console, Debuggee, END_OF_SESSION};
@@ -163,10 +163,16 @@ fn step_through(
         (!keeps_changes).then(|| Mirror::new(&link.engine, &link.client, memory_limit(cx)));
     // This tells `serve` that the debuggee will announce the end.
     cx.session.closing = true;
-    Caller::host(cx, rules, Watch::new(Kind::Script, b"", request.words), |caller, reply| {
-        let mut host = Stepping { caller, mirror, link, checked: Instant::now() };
-        debuggee.run(&mut host, request.keys, request.args, reply)
-    })
+    Caller::host(
+        cx,
+        rules,
+        Reach::AnyLocal,
+        Watch::new(Kind::Script, b"", request.words),
+        |caller, reply| {
+            let mut host = Stepping { caller, mirror, link, checked: Instant::now() };
+            debuggee.run(&mut host, request.keys, request.args, reply)
+        },
+    )
 }
 
 struct Remote {
