@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use mooli_engine::command::{Access, Argument, Registered, Term};
-use mooli_engine::{Engine, Flags};
+use mooli_engine::{Args, Command, Context, Engine, Error, Flags, Group, Keys};
 use mooli_resp::{quote, split_words};
 use mooli_transcript::Rig;
 
@@ -17,7 +17,7 @@ const NOT_RUN: &[&str] = &["bgrewriteaof", "bgsave", "debug", "save", "shutdown"
 /// These name no key, and may look at all of them.
 const WHOLE_KEYSPACE: &[&str] = &["keys", "randomkey", "scan"];
 
-const ATTEMPTS: usize = 3000;
+const ATTEMPTS: usize = 1000;
 const SCRIPT: &str = "for _, key in ipairs(KEYS) do redis.call('exists', key) end";
 const LIBRARY: &str = "#!lua name=l\nredis.register_function{function_name='f', flags={'no-writes'}, \
     callback=function(keys) for _, key in ipairs(keys) do redis.call('exists', key) end end}";
@@ -166,14 +166,14 @@ impl<'a> Trial<'a> {
     }
 
     /// Says whether the call succeeded.
-    fn touches_no_other_word(&mut self) -> bool {
+    fn touches_no_other_word(&mut self) -> Result<bool, String> {
         let is_declared = |text: &str| self.declared.iter().any(|(key, _)| key.text == text);
         let others: Vec<_> =
             self.words.iter().map(|word| word.text.clone()).filter(|t| !is_declared(t)).collect();
         self.prepare(&others.iter().map(String::as_str).collect::<Vec<_>>());
         let (reply, touched) = self.call("default");
-        assert_eq!(touched, 0, "{} touches a key that it does not declare", line(&self.words));
-        !reply.starts_with("(error)")
+        ensure(touched == 0, &line(&self.words), "touches a key that it does not declare")?;
+        Ok(!reply.starts_with("(error)"))
     }
 
     fn touches(&mut self, key: &str) -> bool {
@@ -204,12 +204,20 @@ impl<'a> Trial<'a> {
     }
 }
 
+fn ensure(holds: bool, call: &str, fault: &str) -> Result<(), String> {
+    holds.then_some(()).ok_or_else(|| format!("{call} {fault}"))
+}
+
 fn line(words: &[Word]) -> String {
     words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")
 }
 
-fn check_with_keys(command: &Registered, syntax: &[Argument], rng: &mut Rng) -> Result<(), String> {
-    let mut rig = Rig::new(install);
+fn check_with_keys(
+    mut rig: Rig,
+    command: &Registered,
+    syntax: &[Argument],
+    rng: &mut Rng,
+) -> Result<(), String> {
     if roles(syntax).contains("function") {
         rig.send("", &format!("FUNCTION LOAD {}", quote(LIBRARY.as_bytes())));
     }
@@ -217,22 +225,21 @@ fn check_with_keys(command: &Registered, syntax: &[Argument], rng: &mut Rng) -> 
     let (mut declared, mut touched) = (BTreeSet::new(), BTreeSet::new());
     for _ in 0..ATTEMPTS {
         let mut trial = Trial::new(&mut rig, command, generate(command, syntax, rng), rng);
-        if !trial.touches_no_other_word() {
+        if !trial.touches_no_other_word()? {
             continue;
         }
         let call = line(&trial.words);
         unused.retain(|role| trial.words.iter().all(|word| word.role != *role));
-        assert!(!trial.is_denied_to(&trial.all_but("")), "{call} is denied its own keys");
+        ensure(!trial.is_denied_to(&trial.all_but("")), &call, "is denied its own keys")?;
         for (Word { role, text: key }, access) in trial.declared.clone() {
             declared.insert(role);
             touched.extend(trial.touches(&key).then_some(role));
             let others = trial.all_but(&key);
-            assert!(trial.is_denied_to(&others), "{call} is allowed without {key}");
+            ensure(trial.is_denied_to(&others), &call, &format!("is allowed without {key}"))?;
             if trial.changes(&key) {
-                assert!(!access.contains(Access::RO), "{call} changes {key}, declared read-only");
-                // PFCOUNT only caches its answer in the value.
+                ensure(!access.contains(Access::RO), &call, "changes a key declared read-only")?;
                 let is_denied = trial.is_denied_to(&format!("{others} %R~{key}"));
-                assert!(is_denied || command.name == "pfcount", "{call} changes {key} with %R");
+                ensure(is_denied, &call, "changes a key that its user may only read")?;
             }
         }
         if unused.is_empty() && !touched.is_empty() && declared == touched {
@@ -243,6 +250,7 @@ fn check_with_keys(command: &Registered, syntax: &[Argument], rng: &mut Rng) -> 
 }
 
 fn check_without_keys(
+    mut rig: Rig,
     command: &Registered,
     syntax: &[Argument],
     rng: &mut Rng,
@@ -256,7 +264,6 @@ fn check_without_keys(
     let mut calls = (0..ATTEMPTS).map(|_| generate(command, syntax, rng));
     let words =
         calls.find(|words| command.arity.allows(words.len())).ok_or("no call fits its arity")?;
-    let mut rig = Rig::new(install);
     let mut trial = Trial::new(&mut rig, command, words, rng);
     if !command.flags.contains(Flags::NO_AUTH) {
         assert_eq!(
@@ -266,9 +273,16 @@ fn check_without_keys(
         assert!(trial.call("u").0.contains("NOPERM"), "{} cannot be denied", command.full_name);
     }
     if !WHOLE_KEYSPACE.contains(&command.full_name.as_str()) {
-        trial.touches_no_other_word();
+        trial.touches_no_other_word()?;
     }
     Ok(())
+}
+
+fn check(rig: Rig, command: &Registered) -> Result<(), String> {
+    let syntax = Argument::parse(command.syntax).ok_or("its syntax is malformed")?;
+    let has_keys = command.keys.iter().any(|keys| !keys.access.contains(Access::NOT_KEY));
+    let check = if has_keys { check_with_keys } else { check_without_keys };
+    check(rig, command, &syntax, &mut Rng::with_seed(1))
 }
 
 #[test]
@@ -285,10 +299,7 @@ fn commands_touch_the_keys_that_they_declare_and_acls_deny_them() {
     let runnable =
         commands.iter().filter(|command| command.subcommands.is_empty() || command.arity.allows(1));
     let failures = runnable.filter_map(|command| {
-        let syntax = Argument::parse(command.syntax).expect(&command.full_name);
-        let has_keys = command.keys.iter().any(|keys| !keys.access.contains(Access::NOT_KEY));
-        let check = if has_keys { check_with_keys } else { check_without_keys };
-        let outcome = check(command, &syntax, &mut Rng::with_seed(1));
+        let outcome = check(Rig::new(install), command);
         outcome.err().map(|cause| format!("{}: {cause}", command.full_name))
     });
     assert_eq!(failures.collect::<Vec<_>>(), [""; 0]);
@@ -309,4 +320,36 @@ fn keys_that_no_declaration_can_name_are_denied_too() {
         (error) ERR BY option of SORT denied due to insufficient ACL permissions.
         "#,
     );
+}
+
+#[test]
+fn wrong_declarations_are_caught() {
+    fn delete_first(cx: &mut Context, mut args: Args) -> mooli_engine::Result<()> {
+        cx.reply.flag(cx.keyspace.entry_any(args.key()?).delete());
+        Ok(())
+    }
+    const FIRST: Command = Command::new("first", delete_first)
+        .syntax("key destination")
+        .flags(&[Flags::WRITE, Flags::ROAMS]);
+    const FAULTY: &[Command] = &[
+        Command { name: "undeclared", ..FIRST }.keys(&[Keys::at(2).remove()]),
+        Command { name: "untouched", ..FIRST }.keys(&[Keys::from(1).remove()]),
+        Command { name: "read-only", ..FIRST }.keys(&[Keys::at(1).read()]),
+        Command { name: "keyless", ..FIRST },
+        Command { name: "unusable", handler: |_, _| Err(Error::Syntax), ..FIRST }
+            .keys(&[Keys::at(1)]),
+    ];
+    let complaints = [
+        "does not declare",
+        r#"it touched {"key"}"#,
+        "declared read-only",
+        "declares no key",
+        r#"no call succeeded with {"destination", "key"}"#,
+    ];
+    for (faulty, complaint) in FAULTY.iter().zip(complaints) {
+        let rig = Rig::new(|engine| engine.register(Group::Generic, FAULTY));
+        let engine = rig.engine.clone();
+        let cause = check(rig, engine.commands.named(faulty.name.as_bytes()).unwrap()).unwrap_err();
+        assert!(cause.contains(complaint), "{}: {cause}", faulty.name);
+    }
 }

@@ -47,7 +47,8 @@ impl Category {
         let mut categories = Self::of_family(command);
         categories.set(Self::READ, has(Flags::READONLY) && command.group != Group::Scripting);
         categories.set(Self::WRITE, has(Flags::WRITE));
-        categories.set(Self::ADMIN, has(Flags::ADMIN));
+        let only_reports = matches!(command.full_name.as_str(), "lastsave" | "role");
+        categories.set(Self::ADMIN, has(Flags::ADMIN) || only_reports);
         categories.set(Self::DANGEROUS, has(Flags::ADMIN) || has(Flags::DANGEROUS));
         categories.set(Self::PUBSUB, has(Flags::PUBSUB));
         categories.set(Self::BLOCKING, has(Flags::BLOCKING));

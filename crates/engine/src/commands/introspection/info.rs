@@ -10,7 +10,9 @@ use crate::{Arity, Flags, Keys};
 const SHOWN: Flags = Flags::from_bits_retain((Flags::ALLOW_BUSY.bits() << 1) - 1);
 
 pub fn write(reply: &mut Reply, registry: &Registry, command: &Registered) {
-    let (range, has_movable_keys) = fixed_range(command.keys);
+    let (range, misses_keys) = fixed_range(command.keys);
+    let finds_more_keys = command.flags.contains(Flags::ROAMS) && !command.keys.is_empty();
+    let has_movable_keys = misses_keys || finds_more_keys;
     reply.array(10);
     reply.bulk(&command.full_name);
     reply.integer(match command.arity {
