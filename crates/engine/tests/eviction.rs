@@ -58,7 +58,7 @@ impl<'e> Client<'e> {
 
     fn configure(&self, name: &str, value: impl ToString) {
         let edit = |config: &mut Config| {
-            config.set(name, &value.to_string()).unwrap();
+            config.set(name, value.to_string()).unwrap();
             Ok::<_, Rejected>(())
         };
         self.engine.reconfigure(edit).unwrap();
