@@ -34,6 +34,7 @@ fn heading(group: Group) -> &'static str {
         Group::Scripting => "Scripting",
         Group::Connection => "Connection",
         Group::Server => "Server",
+        Group::Cluster => "Cluster",
     }
 }
 
