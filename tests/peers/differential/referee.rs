@@ -84,7 +84,7 @@ impl Referee {
         let records = [expected.get(key), actual.get(key)];
         let kind = |record: Option<&Record>| record.map(|record| record.kind.clone());
         Some(Difference {
-            kind: format!("data {:?}", records.map(kind)),
+            kind: format!("{} {:?}", key.1.escape_ascii(), records.map(kind)),
             description: format!(
                 "  then {} in db {} holds\n{}",
                 key.1.escape_ascii(),

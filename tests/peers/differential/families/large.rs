@@ -60,7 +60,7 @@ pub const SETS: Family = Family {
         "(SINTERSTORE|SUNIONSTORE|SDIFFSTORE) <set> {<set>}",
         "SINTERCARD #{<set>} [LIMIT <0..200>]",
         "(SRANDMEMBER <set> <-500..500>|SSCAN <set> 0 COUNT 100000 MATCH <pattern>)",
-        "!COPY <set> popped; SPOP popped <0..500>; SCARD popped; !DEL popped",
+        "!COPY <set> popped; !SPOP popped <0..500>; SCARD popped; !DEL popped",
     ],
 };
 

@@ -19,6 +19,6 @@ pub const FAMILY: Family = Family {
         "SRANDMEMBER <set> [<sample>]",
         "SSCAN <set> <cursor> COUNT <everything> [MATCH <pattern>]",
         // What SPOP leaves is random, so it works on a copy.
-        "!COPY <set> popped; SPOP popped [<count>]; SCARD popped; !DEL popped",
+        "!COPY <set> popped; !SPOP popped [(<0..5>|100|-1|x|1 1)]; SCARD popped; !DEL popped",
     ],
 };
