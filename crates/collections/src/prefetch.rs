@@ -30,3 +30,24 @@ pub fn prefetch<T: ?Sized>(address: *const T) {
     }
     let _ = address;
 }
+
+/// Asks for the one or two lines that hold the 64 bytes at `address`.
+#[inline(always)]
+pub fn prefetch_64_bytes(address: *const u8) {
+    prefetch(address);
+    prefetch(address.wrapping_add(63));
+}
+
+/// Like [`prefetch`], but also takes the line away from other processors.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch_for_writing<T: ?Sized>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`. The x86-64 processors that lack the instruction ignore it.
+    unsafe {
+        let address = address.cast::<u8>();
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
+}

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use mooli_collections::{prefetch, prefetch_for_writing};
 use mooli_config::Config;
 use parking_lot::Mutex;
 
@@ -12,8 +13,8 @@ use crate::command::{Command, Group, Registry};
 use crate::effects::Effects;
 use crate::housekeeping::Chores;
 use crate::info::Sections;
-use crate::keyspace::{Placement, Stripe};
-use crate::locking::Stripes;
+use crate::keyspace::{Db, Placement, Stripe};
+use crate::locking::{STRIPES, Stripes};
 use crate::memory::{self, Memory};
 use crate::pubsub::Broker;
 use crate::pubsub::tracking::Tracking;
@@ -51,6 +52,8 @@ pub struct Engine {
     /// Whether a call of this scripting command runs code that has promised not to write.
     pub is_read_only_script: fn(&Engine, &Command, &[&[u8]]) -> bool,
     pub(crate) stripes: Stripes<spin::mutex::SpinMutex<Stripe>>,
+    /// Where each stripe's databases are, which never changes.
+    db_addresses: Box<[usize; STRIPES]>,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
     pub(crate) rng: Mutex<fastrand::Rng>,
@@ -62,6 +65,13 @@ impl Engine {
     pub fn new(config: Config, clock: Arc<dyn Clock>, seed: u64) -> Self {
         let databases = config.databases;
         let mut rng = fastrand::Rng::with_seed(seed);
+        let mut addresses = Vec::new();
+        let stripes = Stripes::new(|| {
+            let stripe = Stripe::new(databases);
+            addresses.push(stripe.dbs.as_ptr().addr());
+            stripe
+        });
+        let db_addresses = addresses.try_into().expect("there is one for each stripe");
         let mut engine = Self {
             commands: Registry::default(),
             acl: Acl::new(&config),
@@ -81,7 +91,8 @@ impl Engine {
             databases,
             libraries: Mutex::default(),
             is_read_only_script: |_, _, _| false,
-            stripes: Stripes::new(|| Stripe::new(databases)),
+            stripes,
+            db_addresses,
             capture: Capture::default(),
             chores: Chores::default(),
             rng: Mutex::new(rng),
@@ -90,6 +101,14 @@ impl Engine {
         commands::install(&mut engine);
         memory::install(&mut engine);
         engine
+    }
+
+    /// Asks for a stripe's lock and for the head of its share of `db`, without locking.
+    #[inline(always)]
+    pub(crate) fn prefetch_stripe(&self, stripe: u8, db: usize) {
+        prefetch_for_writing(self.stripes.address(stripe));
+        let share = self.db_addresses[usize::from(stripe)] + db * size_of::<Db>();
+        prefetch(std::ptr::without_provenance::<u8>(share));
     }
 
     /// Adds a family of commands.

@@ -133,6 +133,11 @@ impl<L: Latch> Stripes<L> {
         Self { stripes, roaming: Padded(Latch::new(())) }
     }
 
+    #[inline]
+    pub fn address(&self, stripe: u8) -> *const L {
+        &self.stripes[usize::from(stripe)].0
+    }
+
     /// The stripe, if it is free. This never waits, so anyone may call it at any time.
     #[inline]
     pub fn try_lock(&self, stripe: u8) -> Option<L::Guard<'_>> {

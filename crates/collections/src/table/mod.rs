@@ -19,7 +19,7 @@ mod tests;
 pub use key_hash::KeyHash;
 use segment::{Segment, look_ahead};
 
-use crate::{Blob, Stage, prefetch};
+use crate::{Blob, Stage, prefetch, prefetch_64_bytes};
 
 /// The due time of something that has no deadline.
 pub const NEVER: u64 = u64::MAX;
@@ -218,20 +218,28 @@ impl<T: Element> Table<T> {
         }
     }
 
-    /// Asks for the cache lines that finding `hash` will need. From [`Stage::Element`] on,
-    /// returns the element that probably has that hash, without reading it.
+    /// The element that probably has `hash`, found without reading it.
     #[inline(always)]
-    pub fn prefetch(&self, hash: KeyHash, stage: Stage) -> Option<&T> {
+    pub fn likely(&self, hash: KeyHash) -> Option<&T> {
         let segment = self.segments.get(self.locate(hash.0))?;
         let tag = segment.tag(hash.0);
-        if stage == Stage::Slot {
-            segment.prefetch_home(tag);
-            return None;
+        segment.tagged(segment.seek(tag), tag)
+    }
+
+    /// The start of the 64 bytes that finding `hash` will read at this stage.
+    #[inline(always)]
+    pub fn address(&self, hash: KeyHash, stage: Stage) -> Option<*const u8> {
+        if stage != Stage::Slot {
+            return Some(self.likely(hash)?.blob().base());
         }
-        let element = segment.tagged(segment.seek(tag), tag)?;
-        prefetch(element.blob().base());
-        prefetch(element.blob().base().wrapping_add(63));
-        Some(element)
+        let segment = self.segments.get(self.locate(hash.0))?;
+        Some(segment.home_address(segment.tag(hash.0)))
+    }
+
+    /// Asks for what finding `hash` will read at this stage.
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash, stage: Stage) {
+        self.address(hash, stage).into_iter().for_each(prefetch_64_bytes);
     }
 
     /// Every element, in no useful order.

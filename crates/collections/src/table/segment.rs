@@ -67,11 +67,10 @@ impl<T: Element> Segment<T> {
         (hash << self.depth >> 48) as u16
     }
 
+    /// Where a search for this tag starts.
     #[inline]
-    pub fn prefetch_home(&self, tag: u16) {
-        let slot = self.slots.as_ptr().wrapping_add(home(tag, self.homes));
-        prefetch(slot);
-        prefetch(slot.wrapping_add(WINDOW - 1));
+    pub fn home_address(&self, tag: u16) -> *const u8 {
+        self.slots.as_ptr().wrapping_add(home(tag, self.homes)).cast()
     }
 
     /// Where the elements with this tag start, or would.

@@ -219,7 +219,7 @@ impl Session {
     pub(crate) fn park(
         &mut self,
         protocol: Protocol,
-        on_timeout: Option<Box<dyn Fn(&mut Reply) + Send + Sync>>,
+        on_timeout: Option<super::ticket::OnTimeout>,
         keys: Vec<(u8, Box<[u8]>)>,
     ) -> Ticket {
         let ticket = Ticket::new(

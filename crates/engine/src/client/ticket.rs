@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Client;
 use crate::effects::Position;
 
-type OnTimeout = Box<dyn Fn(&mut Reply) + Send + Sync>;
+pub(super) type OnTimeout = Box<dyn Fn(&mut Reply) + Send + Sync>;
 
 struct Shared {
     client: Arc<Client>,

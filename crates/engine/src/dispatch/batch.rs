@@ -1,10 +1,10 @@
 //! A run of parsed commands, whose keys are hashed once and prefetched ahead of their use.
 //!
-//! A key's slot is asked for as it is parsed, and its record a few commands before it runs,
-//! so that the memory works while the processor does. Following a pointer needs the stripe,
-//! as another thread may free what it points at; a busy one is passed over.
+//! Following a pointer needs the stripe, as another thread may free what it points at; a busy
+//! one is passed over. But taking a lock waits for the address translations before it, so
+//! addresses are gathered under the locks and then asked for in one burst, where those overlap.
 
-use mooli_collections::{Contents, KeyHash, Stage};
+use mooli_collections::{Contents, KeyHash, Stage, prefetch_64_bytes};
 use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
 
 use crate::command::Registered;
@@ -16,8 +16,6 @@ use crate::{Engine, Flags, Origin, Session};
 const MAX_COMMANDS: usize = 64;
 const MAX_KEYS: usize = 64;
 const MAX_PREFETCHED_KEYS: usize = 256;
-/// How many keys ahead of the running command records are asked for.
-const LOOKAHEAD: usize = 8;
 
 /// One command, ready to run.
 #[derive(Clone, Copy)]
@@ -58,13 +56,6 @@ pub(super) struct Batch<'a, 'e> {
     stripes: Vec<u8>,
     /// Keys whose value is worth prefetching into, with the member that will be looked up.
     members: Vec<(KeyHash, &'a [u8])>,
-}
-
-#[inline(always)]
-fn prefetch(engine: &Engine, db: usize, hash: KeyHash, stage: Stage) {
-    if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash)) {
-        stripe.dbs[db].table.prefetch(hash, stage);
-    }
 }
 
 impl<'a, 'e> Batch<'a, 'e> {
@@ -124,9 +115,7 @@ impl<'a, 'e> Batch<'a, 'e> {
             command.find_keys(words, |position, _| {
                 let hash = engine.placement.key(words[position]).hash;
                 hashes[position] = hash;
-                if self.keys.len() < MAX_PREFETCHED_KEYS {
-                    prefetch(engine, self.db, hash, Stage::Slot);
-                }
+                engine.prefetch_stripe(stripe_of(hash), self.db);
                 self.keys.push(hash);
                 self.stripes.push(stripe_of(hash));
             })
@@ -141,19 +130,36 @@ impl<'a, 'e> Batch<'a, 'e> {
         self.items.push(Item { command, input_end, words_end, keys_end, keys_known });
     }
 
-    /// Asks for the members that the commands will look up in large values.
+    /// Asks for the memory that the commands will read.
     #[inline(never)]
-    fn prefetch_members(&self) {
-        let Self { engine, db, .. } = *self;
-        self.members.iter().for_each(|&(hash, _)| prefetch(engine, db, hash, Stage::Element));
+    fn prefetch(&self) {
+        let (stripes, keys) =
+            (&self.engine.stripes, &self.keys[..self.keys.len().min(MAX_PREFETCHED_KEYS)]);
+        if keys.len() < 2 {
+            return;
+        }
+        let mut addresses = vec![std::ptr::null(); keys.len()];
+        for stage in [Stage::Slot, Stage::Element] {
+            for (&hash, address) in keys.iter().zip(&mut addresses) {
+                if let Some(stripe) = stripes.try_lock(stripe_of(hash)) {
+                    *address = stripe.dbs[self.db].table.address(hash, stage).unwrap_or(*address);
+                }
+            }
+            addresses
+                .iter()
+                .copied()
+                .filter(|address| !address.is_null())
+                .for_each(prefetch_64_bytes);
+        }
         for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
             let mut any_large = false;
-            for &(hash, member) in &self.members {
-                if let Some(stripe) = engine.stripes.try_lock(stripe_of(hash))
-                    && let Some(record) = stripe.dbs[db].table.prefetch(hash, Stage::Element)
+            for of_one_key in self.members.chunk_by(|a, b| a.0 == b.0) {
+                let hash = of_one_key[0].0;
+                if let Some(stripe) = stripes.try_lock(stripe_of(hash))
+                    && let Some(record) = stripe.dbs[self.db].table.likely(hash)
                     && let Contents::Large(value) = record.contents()
                 {
-                    value.prefetch(member, stage);
+                    of_one_key.iter().for_each(|(_, member)| value.prefetch(member, stage));
                     any_large = true;
                 }
             }
@@ -166,17 +172,9 @@ impl<'a, 'e> Batch<'a, 'e> {
     /// Each command, or `None` for an empty one, with where it ends in the input.
     #[inline]
     pub fn calls(&self) -> impl Iterator<Item = (Option<Call<'_, 'e>>, usize)> {
-        if self.members.len() > 1 {
-            self.prefetch_members();
-        }
-        let prefetched =
-            if self.keys.len() > 1 { self.keys.len().min(MAX_PREFETCHED_KEYS) } else { 0 };
-        let (mut first_word, mut first_key, mut ahead) = (0, 0, 0);
+        self.prefetch();
+        let (mut first_word, mut first_key) = (0, 0);
         self.items.iter().map(move |item| {
-            while ahead < prefetched.min(item.keys_end + LOOKAHEAD) {
-                prefetch(self.engine, self.db, self.keys[ahead], Stage::Element);
-                ahead += 1;
-            }
             let words = std::mem::replace(&mut first_word, item.words_end)..item.words_end;
             let keys = std::mem::replace(&mut first_key, item.keys_end)..item.keys_end;
             let call = (!words.is_empty()).then(|| Call {

@@ -106,8 +106,10 @@ impl Effects {
     /// never waits for another thread: after `false`, `waker` says when to ask again.
     pub fn pass(&self, position: Position, waker: &Waker) -> bool {
         let try_pump = || {
-            if self.pumped.load(Ordering::Acquire) < position {
-                self.merger.try_lock().map(|merger| self.pump_with(merger));
+            if self.pumped.load(Ordering::Acquire) < position
+                && let Some(merger) = self.merger.try_lock()
+            {
+                self.pump_with(merger);
             }
             self.safe() >= position
         };

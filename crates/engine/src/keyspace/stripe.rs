@@ -63,15 +63,16 @@ impl Stripe {
     }
 }
 
-/// One stripe's share of a database.
+/// One stripe's share of a database. All that a lookup reads of it is in one cache line.
+#[repr(C, align(64))]
 #[derive(Default)]
 pub(crate) struct Db {
     pub table: Table<Record>,
+    /// This table's database at the running snapshot's cut, until the snapshot has read it.
+    pub cut_as: Option<u32>,
     /// How many keys have a deadline, and the sum of those deadlines.
     pub expiring: usize,
     pub deadline_sum: u128,
-    /// This table's database at the running snapshot's cut, until the snapshot has read it.
-    pub cut_as: Option<u32>,
 }
 
 impl Db {

@@ -93,9 +93,10 @@ impl Cut<'_, '_> {
         let keyspace = &mut *self.keyspace;
         let databases = 0..keyspace.engine.databases;
         databases.clone().for_each(|db| keyspace.flush(db, true));
-        for (number, dbs) in dataset.stripes.into_inner().into_iter().enumerate() {
+        for (number, mut dbs) in dataset.stripes.into_inner().into_iter().enumerate() {
             let stripe = keyspace.held.get_mut(number as u8);
-            (stripe.dbs, stripe.mark) = (dbs, false);
+            stripe.dbs.swap_with_slice(&mut dbs);
+            stripe.mark = false;
         }
         databases.for_each(|db| keyspace.signal_database(db, db));
     }
