@@ -25,6 +25,8 @@ const SERVICES: Services = Services {
 pub enum StartError {
     #[error("the system gave no random bytes: {0}")]
     Entropy(getrandom::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
     #[error(transparent)]
     Config(#[from] mooli_config::LoadError),
     #[error(transparent)]
@@ -59,11 +61,13 @@ impl Instance {
         let bound = Bound::new(&mut engine)?;
         mooli_persist::install(&mut engine);
         mooli_script::install(&mut engine);
+        mooli_migrate::install(&mut engine, mooli_migrate::dial);
         install(&mut engine);
         engine.set_up_access(SERVICES)?;
 
         let engine = Arc::new(engine);
         mooli_script::enable_debugger(&engine);
+        mooli_migrate::start(&engine).map_err(StartError::Thread)?;
         let loading = mooli_persist::start(&engine)?;
         let serving = bound.serve(&engine)?;
         Ok((Self { engine, serving }, loading))

@@ -37,6 +37,7 @@ const FIXTURES: &[&[&str]] = &[
 fn install(engine: &mut Engine) {
     mooli_persist::install(engine);
     mooli_script::install(engine);
+    mooli_migrate::install(engine, |_, _, _, _| Err(std::io::ErrorKind::NotConnected.into()));
 }
 
 /// A word of a call, with the name that the syntax has for it.

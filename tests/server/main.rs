@@ -3,6 +3,7 @@
 mod command_reference;
 mod declared_keys;
 mod metrics;
+mod migrate;
 mod process;
 mod scripts;
 mod tls;

@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const ALL_PAUSED = 1 << 7;
         /// Some client has sent MONITOR.
         const MONITORED = 1 << 8;
+        /// MIGRATE is waiting for another server to take some keys.
+        const IN_TRANSIT = 1 << 16;
     }
 }
 

@@ -19,6 +19,9 @@ pub fn redacted<'a, 'w>(command: &Registered, words: &'a [&'w [u8]]) -> Cow<'a, 
             let is_plain = at < 2 || is(at, "auth") || is(at, "setname") || is(at - 1, "setname");
             follows_auth || !is_plain
         },
+        "migrate" => {
+            &|at| at > 1 && (is(at - 1, "auth") || is(at - 1, "auth2") || is(at - 2, "auth2"))
+        }
         "config|set" => &|at| {
             let is_value = at % 2 == 1;
             let follows_secret_name = at > 2 && Config::is_sensitive(words[at - 1]);

@@ -314,6 +314,14 @@ impl<'e> Executor<'e> {
         } else {
             self.keyspace.begin(Locks::Stripes(call.stripes), writes)?;
         }
+        if self.reading.conditions().contains(Conditions::IN_TRANSIT)
+            && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+            && session.origin == Origin::Client
+            && self.keyspace.meets_transit()
+        {
+            self.keyspace.end(true);
+            return Err(Stalled);
+        }
         if writes && self.reading.conditions().contains(Conditions::SNAPSHOT) {
             let keys = call.words.iter().zip(call.hashes).filter(|(_, hash)| hash.0 != 0);
             if keys

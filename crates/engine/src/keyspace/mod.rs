@@ -12,6 +12,7 @@ mod expiry;
 mod key;
 mod stripe;
 mod transaction;
+mod transit;
 mod watch;
 
 use std::cell::Cell;

@@ -19,6 +19,8 @@ pub(crate) struct Stripe {
     pub mark: bool,
     /// How many of the waiters go on to write another key, as BLMOVE does.
     pub movers: u32,
+    /// Some key is on its way to another server, so writers must wait.
+    pub in_transit: bool,
     pub interests: HashMap<Box<[u8]>, Interest>,
     pub readers: Readers,
     /// The slot whose keys were last listed, and the cursor at which the first was found.
@@ -42,6 +44,7 @@ impl Stripe {
             last_write: 0,
             mark: false,
             movers: 0,
+            in_transit: false,
             interests: HashMap::new(),
             readers: Readers::new(),
             slot_walk: (0, 0),

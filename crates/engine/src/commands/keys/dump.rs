@@ -45,6 +45,10 @@ pub const RESTORE: Command = Command::new("restore", restore)
     .keys(&[Keys::at(1).overwrite()])
     .flags(&[Flags::WRITE, Flags::DENYOOM, Flags::DANGEROUS]);
 
+pub const RESTORE_ASKING: Command = Command { name: "restore-asking", ..RESTORE }
+    .summary("RESTORE, also into a slot that is being imported. MIGRATE sends it.")
+    .flags(&[Flags::ASKING]);
+
 #[derive(Default)]
 struct Options {
     replace: bool,

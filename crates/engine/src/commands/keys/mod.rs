@@ -18,6 +18,7 @@ pub const COMMANDS: &[Command] = &[
     RANDOMKEY,
     dump::DUMP,
     dump::RESTORE,
+    dump::RESTORE_ASKING,
     relocate::RENAME,
     relocate::RENAMENX,
     relocate::MOVE,
