@@ -29,6 +29,7 @@ fn heading(group: Group) -> &'static str {
         Group::Bitmap => "Bitmaps",
         Group::HyperLogLog => "HyperLogLog",
         Group::Geo => "Geo",
+        Group::Patterns => "Rate limits, locks and caching",
         Group::PubSub => "Pub/sub",
         Group::Transactions => "Transactions",
         Group::Scripting => "Scripting",

@@ -15,7 +15,7 @@ use mooli_transcript::Rig;
 /// These need a whole process. None takes a key.
 const NOT_RUN: &[&str] = &["bgrewriteaof", "bgsave", "debug", "save", "shutdown"];
 /// These name no key, and may look at all of them.
-const WHOLE_KEYSPACE: &[&str] = &["keys", "randomkey", "scan"];
+const WHOLE_KEYSPACE: &[&str] = &["delmatch", "keys", "randomkey", "scan"];
 
 const ATTEMPTS: usize = 1000;
 const SCRIPT: &str = "for _, key in ipairs(KEYS) do redis.call('exists', key) end";

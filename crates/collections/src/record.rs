@@ -1,8 +1,10 @@
 //! A key with its value, in one allocation.
 //!
 //! ```text
-//! flags:1  stamp:2  key length:1 or 5  key  deadline:0, 5 or 8  payload
+//! flags:1  stamp:2  key length:1 or 5  key  deadline:0, 5, 8 or 16  payload
 //! ```
+//!
+//! A deadline of 16 bytes includes the time at which a cached value turns stale.
 //!
 //! The payload is a string or a packed collection, or else a pointer to a [`Large`] value.
 //! Large values are shared between clones and copied on the first write, so a snapshot
@@ -22,6 +24,7 @@ const KIND_MASK: u8 = 0b111;
 const BOXED: u8 = 1 << 3;
 const NEAR_DEADLINE: u8 = 1 << 4;
 const FAR_DEADLINE: u8 = 1 << 5;
+const STALE_AND_DEADLINE: u8 = NEAR_DEADLINE | FAR_DEADLINE;
 const MARK: u8 = 1 << 6;
 /// In place of a one-byte key length: the length follows as a `u32`.
 const LONG_KEY: u8 = u8::MAX;
@@ -116,7 +119,7 @@ impl Record {
 
     #[inline]
     fn payload_start(&self) -> usize {
-        self.key_range().end + [0, 5, 8, 0][usize::from(self.flags() >> 4 & 3)]
+        self.key_range().end + [0, 5, 8, 16][usize::from(self.flags() >> 4 & 3)]
     }
 
     #[inline]
@@ -147,6 +150,23 @@ impl Record {
         let range = self.key_range().end..self.payload_start();
         self.0.splice(range, &bytes[..len]);
         self.0[0] = self.flags() & !(NEAR_DEADLINE | FAR_DEADLINE) | flag;
+    }
+
+    /// When a cached value turns stale. Any change of the deadline removes this.
+    #[inline]
+    pub fn stale_at(&self) -> Option<u64> {
+        if self.flags() & STALE_AND_DEADLINE != STALE_AND_DEADLINE {
+            return None;
+        }
+        self.0[self.key_range().end + 8..].first_chunk().map(|at| u64::from_le_bytes(*at))
+    }
+
+    /// Has no effect on a record without a deadline.
+    pub fn set_stale_at(&mut self, at: u64) {
+        let Some(deadline) = self.deadline() else { return };
+        let range = self.key_range().end..self.payload_start();
+        self.0.splice(range, [deadline, at].map(u64::to_le_bytes).as_flattened());
+        self.0[0] |= STALE_AND_DEADLINE;
     }
 
     /// No part of this record expires before this time: neither the key nor a hash field.
@@ -263,6 +283,9 @@ impl Record {
     pub fn renamed(mut self, key: &[u8]) -> Self {
         let payload = &self.0[self.payload_start()..];
         let mut renamed = Self::packed(self.kind(), key, payload, self.deadline());
+        if let Some(at) = self.stale_at() {
+            renamed.set_stale_at(at);
+        }
         renamed.0[..3].copy_from_slice(&self.0[..3]);
         self.0[0] &= !BOXED;
         renamed

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mooli_collections::Kind;
+use mooli_resp::Reply;
 
 use crate::acl::Request;
 use crate::{Context, Key, Keyspace, Nesting, Origin, Result, Session, Ticket};
@@ -24,18 +25,32 @@ pub struct Wait<'a> {
     pub on_any_change: bool,
     /// A further key that is written when the wait ends, as for BLMOVE.
     pub destination: Option<Key<'a>>,
+    /// While this waiter cannot be served, neither can a later one of the same command.
+    pub in_turn: bool,
+    /// The reply when the time is up.
+    pub on_timeout: fn(&mut Reply),
 }
 
 impl<'a> Wait<'a> {
     pub fn new(keys: &'a [Key<'a>], kind: Kind, timeout: Option<Duration>) -> Self {
-        Self { keys, kind, timeout, on_any_change: false, destination: None }
+        let on_timeout = Reply::null_array;
+        Self {
+            keys,
+            kind,
+            timeout,
+            on_any_change: false,
+            destination: None,
+            in_turn: false,
+            on_timeout,
+        }
     }
 }
 
 pub(crate) struct Waiter {
     pub ticket: Ticket,
     command: usize,
-    db: usize,
+    pub db: usize,
+    in_turn: bool,
     keys: Vec<Box<[u8]>>,
     kind: Kind,
     pub on_any_change: bool,
@@ -60,8 +75,8 @@ impl Context<'_, '_> {
         self.nesting == Nesting::Direct && self.session.origin == Origin::Client
     }
 
-    /// Leaves the client without a reply until `retry` gives one, or the time is up and it
-    /// gets a null array. The handler has checked [`can_block`](Self::can_block).
+    /// Leaves the client without a reply until `retry` gives one, or the time is up.
+    /// The handler has checked [`can_block`](Self::can_block).
     ///
     /// `retry` is called with those of the keys that may now serve, in their original order.
     /// It replies and returns true, or changes nothing and returns false. It must
@@ -72,7 +87,7 @@ impl Context<'_, '_> {
         retry: impl Fn(&mut Context, &[Key]) -> Result<bool> + Send + Sync + 'static,
     ) {
         let places = wait.keys.iter().map(|key| (key.stripe(), key.bytes.into())).collect();
-        let on_timeout = Box::new(|reply: &mut mooli_resp::Reply| reply.null_array());
+        let on_timeout = Box::new(wait.on_timeout);
         self.session.timeout = wait.timeout;
         let waiter = Arc::new(Waiter {
             ticket: self.session.park(self.reply.protocol, Some(on_timeout), places),
@@ -80,6 +95,7 @@ impl Context<'_, '_> {
             db: self.keyspace.db,
             keys: wait.keys.iter().map(|key| key.bytes.into()).collect(),
             kind: wait.kind,
+            in_turn: wait.in_turn,
             on_any_change: wait.on_any_change,
             reads_replica: self.session.reads_replica
                 && !self.command.flags.contains(crate::Flags::WRITE),
@@ -91,11 +107,27 @@ impl Context<'_, '_> {
             let stripe = self.keyspace.held.get_mut(key.stripe());
             let interest = stripe.interests.entry(key.bytes.into()).or_default();
             if !interest.waiters.back().is_some_and(|last| Arc::ptr_eq(last, &waiter)) {
+                let differs =
+                    |last: &Arc<Waiter>| (last.command, last.db) != (waiter.command, waiter.db);
+                interest.mixed |= interest.waiters.back().is_some_and(differs);
                 interest.waiters.push_back(waiter.clone());
                 interest.minds_deletion |= wait.on_any_change;
                 stripe.movers += u32::from(waiter.moves());
             }
         }
+    }
+
+    /// Whether other callers of this command are waiting for `key`, which has been looked up.
+    /// If so, they get to try when this transaction ends.
+    pub(crate) fn has_queue(&mut self, key: Key) -> bool {
+        let (command, db) = (self.command.id, self.keyspace.db);
+        let interest = self.keyspace.held.get(key.stripe()).interests.get(key.bytes);
+        let queued = (interest.iter().flat_map(|interest| &interest.waiters))
+            .any(|waiter| (waiter.command, waiter.db) == (command, db) && waiter.ticket.is_open());
+        if queued {
+            self.keyspace.entry_any(key).wake_waiters();
+        }
+        queued
     }
 
     /// Leaves the client without a reply until some thread uses the ticket. The handler has
@@ -109,7 +141,7 @@ impl Context<'_, '_> {
     pub fn park_for(
         &mut self,
         timeout: Option<Duration>,
-        on_timeout: impl Fn(&mut mooli_resp::Reply) + Send + Sync + 'static,
+        on_timeout: impl Fn(&mut Reply) + Send + Sync + 'static,
     ) -> Ticket {
         self.session.timeout = timeout;
         self.session.park(self.reply.protocol, Some(Box::new(on_timeout)), Vec::new())
@@ -151,7 +183,11 @@ fn serve_key(keyspace: &mut Keyspace, key: Key) {
         let worthwhile = interest.minds_deletion || keyspace.peek(key).is_some();
         let Some(waiter) = interest.waiters.get(index).filter(|_| worthwhile) else { break };
         if waiter.db == keyspace.db && waiter.ticket.is_open() && may_serve(keyspace, waiter, key) {
-            retry(keyspace, &waiter.clone());
+            let (waiter, mixed) = (waiter.clone(), interest.mixed);
+            retry(keyspace, &waiter);
+            if waiter.in_turn && !mixed && waiter.ticket.is_open() {
+                break;
+            }
         }
     }
 }

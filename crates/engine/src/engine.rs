@@ -8,6 +8,7 @@ use mooli_config::Config;
 use parking_lot::Mutex;
 
 use crate::acl::Acl;
+use crate::alarms::Alarms;
 use crate::client::Clients;
 use crate::command::{Command, Group, Registry};
 use crate::effects::Effects;
@@ -23,7 +24,7 @@ use crate::settings::Settings;
 use crate::snapshot::Capture;
 use crate::state::State;
 use crate::stats::Stats;
-use crate::{Clock, commands};
+use crate::{Clock, Fence, commands};
 
 /// One server's data and everything about it that threads share. Set it up through the
 /// methods that take `&mut self`, then put it in an `Arc`.
@@ -34,6 +35,7 @@ pub struct Engine {
     pub clock: Arc<dyn Clock>,
     pub state: State,
     pub effects: Effects,
+    pub fence: Fence,
     pub clients: Clients,
     pub pubsub: Broker,
     pub(crate) tracking: Tracking,
@@ -56,6 +58,7 @@ pub struct Engine {
     db_addresses: Box<[usize; STRIPES]>,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
+    pub(crate) alarms: Alarms,
     pub(crate) rng: Mutex<fastrand::Rng>,
     extensions: Vec<Box<dyn Any + Send + Sync>>,
 }
@@ -79,6 +82,7 @@ impl Engine {
             clock,
             state: State::default(),
             effects: Effects::default(),
+            fence: Fence::default(),
             clients: Clients::default(),
             pubsub: Broker::default(),
             tracking: Tracking::default(),
@@ -95,6 +99,7 @@ impl Engine {
             db_addresses,
             capture: Capture::default(),
             chores: Chores::default(),
+            alarms: Alarms::default(),
             rng: Mutex::new(rng),
             extensions: Vec::new(),
         };

@@ -12,7 +12,9 @@ use crate::stats::Counters;
 use crate::{Engine, Keyspace, memory};
 
 /// The wait between ticks when there is nothing to catch up on.
-const IDLE: Duration = Duration::from_millis(50);
+pub(crate) const IDLE: Duration = Duration::from_millis(50);
+/// The wait when there is.
+const BRIEF: Duration = Duration::from_micros(500);
 /// The records that a tick may examine even if none of them has expired. When deadlines are
 /// spread evenly every segment is always a little due, and sweeping each at once would cost
 /// far more than the memory is worth.
@@ -68,7 +70,9 @@ pub struct Housekeeper<'e> {
 }
 
 impl<'e> Housekeeper<'e> {
+    /// The calling thread is unparked when a tick is needed sooner than the last one said.
     pub fn new(engine: &'e Engine) -> Self {
+        engine.alarms.listen();
         Self { keyspace: Keyspace::new(engine), next_stripe: 0 }
     }
 
@@ -77,6 +81,7 @@ impl<'e> Housekeeper<'e> {
         let engine = self.keyspace.engine;
         engine.stats.sample(engine.clock.now_ms());
         engine.end_pauses(engine.clock.now_ms());
+        self.keyspace.ring_alarms();
         let behind = self.sweep();
         self.keyspace.limit_tracking();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
@@ -86,7 +91,9 @@ impl<'e> Housekeeper<'e> {
         if engine.effects.safe() < engine.effects.head() {
             engine.effects.pump();
         }
-        if behind { Duration::from_micros(500) } else { IDLE.min(wait) }
+        let alarm =
+            Duration::from_millis(engine.alarms.next_ms()).saturating_sub(engine.clock.now());
+        if behind { BRIEF } else { IDLE.min(wait).min(alarm.max(BRIEF)) }
     }
 
     /// Sweeps a segment of each stripe in turn, and says whether much more is due.

@@ -9,6 +9,7 @@
 //! which never names them.
 
 pub mod acl;
+mod alarms;
 mod blocking;
 pub mod client;
 mod clock;
@@ -18,6 +19,7 @@ mod dispatch;
 pub mod effects;
 mod engine;
 mod error;
+mod fence;
 mod housekeeping;
 pub mod info;
 pub mod keyspace;
@@ -37,5 +39,6 @@ pub use command::{Args, Arity, Command, Flags, Group, Keys};
 pub use dispatch::{Context, Executor, Host, Nesting, Progress, Stop};
 pub use engine::Engine;
 pub use error::{Error, Refusal, Result};
+pub use fence::Fence;
 pub use housekeeping::Housekeeper;
 pub use keyspace::{Entry, Event, Key, Keyspace};

@@ -23,6 +23,8 @@ pub(crate) mod aux {
     pub const MOOLI_VERSION: &str = "mooli-ver";
     pub const HISTORY: &str = "mooli-history";
     pub const POSITION: &str = "mooli-position";
+    /// No fencing token given so far is greater.
+    pub const FENCE: &str = "mooli-fence";
     /// The fingerprint of the Redis append-only files that this data set has superseded.
     pub const SUPERSEDES: &str = "mooli-supersedes";
 }
@@ -36,6 +38,8 @@ pub(crate) trait Target: Sync {
     fn index(&self) -> Result<(), Record> {
         Ok(())
     }
+    /// Hears the bound on the fencing tokens that the snapshot's server had given.
+    fn raise_token_floor(&self, _floor: u64) {}
     /// Called last, with the snapshot's function libraries.
     fn complete(&self, functions: &[Vec<u8>]) -> Result<(), String>;
     /// Reports that `bytes` more of the files have been read.
@@ -75,6 +79,9 @@ pub(crate) fn load(file: &File, target: &impl Target) -> Result<Loaded> {
             file.unusable(0, format!("the key \"{}\" is repeated", record.key().escape_ascii()))
         },
     )?;
+    if let Some(floor) = text(&loaded.metadata, aux::FENCE).and_then(|digits| digits.parse().ok()) {
+        target.raise_token_floor(floor);
+    }
     target.complete(&loaded.metadata.functions).map_err(|problem| file.unusable(0, problem))?;
     Ok(loaded)
 }

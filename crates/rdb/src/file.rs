@@ -7,6 +7,10 @@ mod writer;
 pub use reader::{Batch, Entry, Metadata, Reader};
 pub use writer::Writer;
 
+/// An auxiliary field that belongs to the next key: when its cached value turns stale.
+/// Redis passes over fields that it does not know.
+const STALE_AT: &str = "mooli-stale-at";
+
 pub(crate) mod opcode {
     /// Redis: module data attached to the next key. Valkey: a slot import under way.
     pub const KEY_META_OR_SLOT_IMPORT: u8 = 243;

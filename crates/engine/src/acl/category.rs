@@ -65,7 +65,7 @@ impl Category {
             (Some("command" | "wait" | "waitaof"), _) => Self::CONNECTION,
             (Some("dbsize" | "flushall" | "flushdb" | "swapdb"), _) => Self::KEYSPACE,
             (_, Group::Generic) => Self::KEYSPACE,
-            (_, Group::String) => Self::STRING,
+            (_, Group::String | Group::Patterns) => Self::STRING,
             (_, Group::Hash) => Self::HASH,
             (_, Group::List) => Self::LIST,
             (_, Group::Set) => Self::SET,

@@ -92,6 +92,26 @@ impl Context<'_, '_> {
         }
     }
 
+    /// Fails, and tells ACL LOG, unless this call may write every key that `pattern` could match.
+    pub(crate) fn authorize_writes_matching(
+        &mut self,
+        words: &[&[u8]],
+        pattern: &[u8],
+    ) -> Result<()> {
+        let allowed = match self.session.standing(self.engine) {
+            Standing::Restricted(user) => {
+                user.writes_all_matching(self.command, Request::Call(words), pattern)
+            }
+            standing => matches!(standing, Standing::Unrestricted),
+        };
+        if allowed {
+            return Ok(());
+        }
+        let user = self.session.client.login.user();
+        self.session.record(self.engine, self.nesting, Reason::Key, pattern, &user);
+        Err(Denial { reason: Reason::Key, position: 1, object: pattern }.error(&user, self.nesting))
+    }
+
     /// Closes the connections that a change to the users has left without a right to go on.
     pub(super) fn close_revoked(&mut self) {
         let engine = self.engine;

@@ -112,6 +112,19 @@ impl Selector {
         })
     }
 
+    /// Whether every key that `pattern` could match may be written: a rule spells the same
+    /// pattern, or is a plain prefix of it and a star.
+    pub fn writes_all_matching(&self, pattern: &[u8]) -> bool {
+        let is_plain = |prefix: &[u8]| !prefix.iter().any(|byte| br"*?[\".contains(byte));
+        let covers = |rule: &[u8]| {
+            let prefix = rule.strip_suffix(b"*").filter(|prefix| is_plain(prefix));
+            rule == pattern || prefix.is_some_and(|prefix| pattern.starts_with(prefix))
+        };
+        self.keys.as_ref().is_none_or(|rules| {
+            rules.iter().any(|(rule, rights)| rights.contains(Rights::WRITE) && covers(rule))
+        })
+    }
+
     pub fn command_rules(&self) -> Vec<Vec<u8>> {
         self.commands.rules()
     }

@@ -127,6 +127,16 @@ impl User {
         self.all_selectors().any(|s| s.reads_any_key() && s.check(command, request).is_ok())
     }
 
+    pub fn writes_all_matching(
+        &self,
+        command: &Registered,
+        request: Request,
+        pattern: &[u8],
+    ) -> bool {
+        self.all_selectors()
+            .any(|s| s.writes_all_matching(pattern) && s.check(command, request).is_ok())
+    }
+
     pub fn flags(&self) -> Vec<&'static str> {
         let state = if self.enabled { "on" } else { "off" };
         let payload =

@@ -42,6 +42,8 @@ bitflags::bitflags! {
         const NO_EVICT = 1 << 6;
         /// The next command is held back by CLIENT PAUSE.
         const PAUSED = 1 << 7;
+        /// The command has done a slice of its work, and is to be run again.
+        const UNFINISHED = 1 << 15;
 /// The next command or transaction may use a slot that is being imported.
 const ASKING = 1 << 12;
     }
@@ -105,6 +107,8 @@ pub struct Session {
     parked: Option<Box<Parked>>,
     /// How long the command that has just parked may wait.
     pub(crate) timeout: Option<Duration>,
+    /// Where an unfinished command has got to: its cursor, and its count so far.
+    pub(crate) bookmark: Option<(u64, usize)>,
 }
 
 impl Session {
@@ -147,6 +151,7 @@ impl Session {
             watches: None,
             parked: None,
             timeout: None,
+            bookmark: None,
         }
     }
 
@@ -231,6 +236,12 @@ impl Session {
         *self.client.ticket.lock() = Some(ticket.clone());
         self.parked = Some(Box::new(Parked { ticket: ticket.clone(), keys, slow: None }));
         ticket
+    }
+
+    /// Has the command, which has not replied, run again once other clients have had a turn.
+    pub(crate) fn resume_from(&mut self, bookmark: (u64, usize)) {
+        self.bookmark = Some(bookmark);
+        self.modes |= Modes::UNFINISHED;
     }
 
     fn unpark(&mut self, engine: &Engine) {

@@ -91,6 +91,8 @@ pub enum Group {
     Bitmap,
     HyperLogLog,
     Geo,
+    /// Rate limits, locks and caching, which keep their state in strings.
+    Patterns,
     PubSub,
     Transactions,
     Scripting,

@@ -2,7 +2,7 @@
 
 use mooli_resp::Protocol;
 
-use crate::{Args, Arity, Command, Context, Error, Flags, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Origin, Result};
 
 pub const COMMANDS: &[Command] = &[PING, ECHO, SELECT, HELLO, RESET, QUIT];
 
@@ -30,7 +30,12 @@ fn ping(cx: &mut Context, args: Args) -> Result<()> {
             cx.reply.bulks([b"pong", words.first().copied().unwrap_or_default()]);
         }
         [] => cx.reply.raw(b"+PONG\r\n"),
-        [message] => cx.reply.bulk(message),
+        [message] => {
+            if cx.session.origin == Origin::Replay {
+                cx.engine.fence.replay(message);
+            }
+            cx.reply.bulk(message);
+        }
         _ => return Err(Error::WrongArity),
     }
     Ok(())

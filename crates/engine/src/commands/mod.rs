@@ -16,6 +16,7 @@ mod keys;
 mod list;
 mod memory;
 mod object;
+mod patterns;
 mod pubsub;
 mod sample;
 mod scan;
@@ -43,6 +44,7 @@ pub(crate) fn install(engine: &mut Engine) {
         (Group::Bitmap, bitmap::COMMANDS),
         (Group::HyperLogLog, hyperloglog::COMMANDS),
         (Group::Geo, geo::COMMANDS),
+        (Group::Patterns, patterns::COMMANDS),
         (Group::Transactions, transactions::COMMANDS),
         (Group::Connection, connection::COMMANDS),
         (Group::Connection, &[acl::AUTH]),

@@ -30,7 +30,7 @@ use crate::{Engine, Error, Flags, Key, Keyspace, Origin, Session};
 pub enum Stop {
     /// Every whole command has run.
     NeedInput,
-    /// Enough replies are waiting that they should be sent before going on.
+    /// Enough has been done that replies should be sent, and others served, before going on.
     Yield,
     /// The next command cannot run yet. Try again shortly.
     Stalled,
@@ -111,6 +111,11 @@ impl<'e> Executor<'e> {
                         break;
                     }
                     if !session.modes.is_empty() {
+                        if session.modes.contains(Modes::UNFINISHED) {
+                            session.modes -= Modes::UNFINISHED;
+                            stop = Some(Stop::Yield);
+                            break;
+                        }
                         Self::leave_modes(session, call.command, reply, replied);
                     }
                 }
@@ -345,6 +350,7 @@ impl<'e> Executor<'e> {
         reply: &mut Reply,
     ) {
         let (engine, counters) = (self.keyspace.engine, &self.keyspace.counters);
+        session.bookmark = None;
         let mut message = error.message(command.map_or("", |command| &command.full_name));
         if let Some(command) = command {
             counters.commands[command.id].rejected.add(1);

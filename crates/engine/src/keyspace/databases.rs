@@ -135,6 +135,7 @@ impl Keyspace<'_> {
     pub fn flush(&mut self, db: usize, lazily: bool) {
         let keys = self.census(db).keys;
         self.count_changes(keys);
+        self.void_leases_if(|other, _| other == db);
         self.invalidations.everything = true;
         if keys == 0 {
             return;
@@ -157,6 +158,7 @@ impl Keyspace<'_> {
         self.count_changes(1);
         if first != second {
             self.invalidations.everything = true;
+            self.void_leases_if(|db, _| db == first || db == second);
             self.signal_database(first, second);
             self.signal_database(second, first);
             self.held.for_each(|stripe| stripe.dbs.swap(first, second));

@@ -124,6 +124,13 @@ impl<'a, 'e> Entry<'a, 'e> {
         self.keyspace.db_mut(self.key).count_deadline(before, deadline);
     }
 
+    /// Notes and logs that the value turns stale at `at`, which is before the key's deadline.
+    pub fn mark_stale_at(&mut self, at: u64) {
+        self.edit().set_stale_at(at);
+        let key = self.key.bytes;
+        self.log(&[b"PEXPIREAT", key, itoa::Buffer::new().format(at).as_bytes(), b"GT"]);
+    }
+
     /// Removes those of `names` that are expired fields of this hash, before a write to them.
     #[inline]
     pub fn expire_fields<'n>(&mut self, names: impl IntoIterator<Item = &'n &'n [u8]>) {
@@ -149,6 +156,9 @@ impl<'a, 'e> Entry<'a, 'e> {
         let existed = self.remove();
         if existed {
             self.changed(Event::DEL);
+        } else {
+            // Whoever is fetching the missing value may have read what this invalidates.
+            self.keyspace.void_lease(self.key);
         }
         existed
     }
@@ -163,6 +173,7 @@ impl<'a, 'e> Entry<'a, 'e> {
     #[inline]
     pub fn changed_by(&mut self, event: Event, changes: usize) {
         self.changed_quietly(changes);
+        self.keyspace.void_lease(self.key);
         self.keyspace.signal(self.key);
         self.announce(event);
     }

@@ -10,6 +10,7 @@ mod entry;
 mod event;
 mod expiry;
 mod key;
+mod leases;
 mod stripe;
 mod transaction;
 mod transit;

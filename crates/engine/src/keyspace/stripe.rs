@@ -6,9 +6,11 @@ use std::sync::Arc;
 use mooli_collections::table::Slot;
 use mooli_collections::{KeyHash, Record, Table};
 
+use super::leases::Leases;
 use super::watch::Watcher;
 use crate::blocking::Waiter;
 use crate::effects::Position;
+use crate::fence::Tokens;
 use crate::pubsub::tracking::Readers;
 
 pub(crate) struct Stripe {
@@ -21,8 +23,10 @@ pub(crate) struct Stripe {
     pub movers: u32,
     /// Some key is on its way to another server, so writers must wait.
     pub in_transit: bool,
+    pub leases: Leases,
     pub interests: HashMap<Box<[u8]>, Interest>,
     pub readers: Readers,
+    pub tokens: Tokens,
     /// The slot whose keys were last listed, and the cursor at which the first was found.
     pub slot_walk: (crate::routing::Slot, u64),
 }
@@ -35,6 +39,10 @@ pub(crate) struct Interest {
     pub waiters: VecDeque<Arc<Waiter>>,
     /// Some waiter may want to hear that the key has gone.
     pub minds_deletion: bool,
+    /// The waiters have not all been of one command and database.
+    pub mixed: bool,
+    /// When the waiters try again even if nothing has changed.
+    pub alarm_ms: Option<u64>,
 }
 
 impl Stripe {
@@ -47,6 +55,8 @@ impl Stripe {
             in_transit: false,
             interests: HashMap::new(),
             readers: Readers::new(),
+            leases: Leases::default(),
+            tokens: Tokens::default(),
             slot_walk: (0, 0),
         }
     }

@@ -151,6 +151,18 @@ impl Keyspace<'_> {
         Ok(routed)
     }
 
+    /// Sends a woken client after its key, if that is missing because its slot is moving away.
+    pub(crate) fn check_still_here(&mut self, key: Key) -> Result<()> {
+        let Some(routing) = &self.engine.routing else { return Ok(()) };
+        let (routes, slot) = (routing.routes(), slot_in(key.hash));
+        match routes.slots[usize::from(slot)] {
+            Route::Migrating(target) if !self.contains(key) => {
+                Err(Misroute::Ask(slot, &routes.endpoints[usize::from(target)]).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Finishes routing a call that was [`Routed::IfPresent`], with the slot's stripe held.
     #[cold]
     pub(crate) fn check_presence(&mut self, slot: Slot, keys: &[Key]) -> Result<()> {

@@ -119,10 +119,15 @@ impl Keyspace<'_> {
     /// are no longer here. It needs the roaming lock, in cluster mode.
     pub fn reroute(&mut self, routes: Routes) {
         let routes = Arc::new(routes);
-        *self.engine.routing.as_ref().expect("this is a cluster").routes.lock() = routes.clone();
+        let routing = self.engine.routing.as_ref().expect("this is a cluster");
+        let before = std::mem::replace(&mut *routing.routes.lock(), routes.clone());
         self.engine.state.renew();
         self.lock_all();
         self.redirect_waiters(&routes);
+        self.void_leases_if(|_, key| {
+            let slot = usize::from(slot_of(key));
+            before.slots[slot] != routes.slots[slot]
+        });
         self.end_subscriptions(&routes);
     }
 

@@ -97,6 +97,8 @@ impl Cut<'_, '_> {
             let stripe = keyspace.held.get_mut(number as u8);
             stripe.dbs.swap_with_slice(&mut dbs);
             stripe.mark = false;
+            // The history that held this stripe's ceiling may be the one being dropped.
+            stripe.tokens.ceiling = 0;
         }
         databases.for_each(|db| keyspace.signal_database(db, db));
     }

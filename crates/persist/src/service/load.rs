@@ -106,6 +106,10 @@ impl Target for Loader<'_> {
         self.dataset.read().index()
     }
 
+    fn raise_token_floor(&self, floor: u64) {
+        self.engine.fence.raise_floor(floor);
+    }
+
     fn complete(&self, functions: &[Vec<u8>]) -> Result<(), String> {
         let take = || std::mem::replace(&mut *self.dataset.write(), Dataset::new(self.engine));
         let adopted = saver::at_cut(self.engine, |cut| {

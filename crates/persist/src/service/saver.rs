@@ -183,6 +183,7 @@ fn write(
 ) -> io::Result<()> {
     let schedule = &Persistence::of(engine).schedule;
     writer.aux(aux::CREATED, engine.clock.now().as_secs());
+    writer.aux(aux::FENCE, engine.fence.high_water());
     snapshot.libraries.iter().for_each(|source| writer.function(source));
     for (database, census) in (0..).zip(&snapshot.databases).filter(|(_, census)| census.keys > 0) {
         writer.size_hint(database, census.keys as u64, census.expiring as u64);

@@ -1,6 +1,6 @@
 //! Parses one item of a snapshot, up to where a key's value begins.
 
-use super::opcode;
+use super::{STALE_AT, opcode};
 use crate::cursor::Cursor;
 use crate::dialect::{Encoding, Version, module_name};
 use crate::error::{Fault, Result};
@@ -23,6 +23,7 @@ pub(super) enum Item<'a> {
 pub(super) struct KeyHeader {
     pub type_byte: u8,
     pub deadline: Option<u64>,
+    pub stale_at: Option<u64>,
 }
 
 impl KeyHeader {
@@ -38,7 +39,13 @@ pub(super) fn next<'a>(input: &mut Cursor<'a>, version: Version) -> Result<Item<
     Ok(match input.byte()? {
         opcode::SELECT => Item::Select(input.length()?),
         opcode::RESIZE => input.skip_lengths(2).map(|()| Item::SizeHint)?,
-        opcode::AUX => Item::Aux { name: input.string()?, value: input.string()? },
+        opcode::AUX => match (input.string()?, input.string()?) {
+            (name, value) if *name == *STALE_AT.as_bytes() => {
+                let stale_at = str::from_utf8(&value).ok().and_then(|digits| digits.parse().ok());
+                Item::Key(KeyHeader { stale_at, ..key_header(input.byte()?, input)? })
+            }
+            (name, value) => Item::Aux { name, value },
+        },
         opcode::FUNCTION => Item::Function(input.string()?),
         opcode::SLOT_INFO => input.skip_lengths(3).map(|()| Item::SizeHint)?,
         opcode::END => Item::End,

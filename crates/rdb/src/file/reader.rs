@@ -204,8 +204,11 @@ impl Batch {
                 Item::Key(header) => {
                     let key = input.string()?;
                     let encoding = header.encoding(self.version, &input)?;
-                    let record =
+                    let mut record =
                         value::decode(encoding, &mut input, &key, header.deadline, limits)?;
+                    if let Some(at) = header.stale_at {
+                        record.set_stale_at(at);
+                    }
                     Ok(Some(record))
                 }
                 Item::Select(selected) => {

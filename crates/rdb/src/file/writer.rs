@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use crc_fast::Digest;
 use mooli_collections::{Contents, Record};
 
-use super::opcode;
+use super::{STALE_AT, opcode};
 use crate::dialect::Version;
 use crate::put::Put;
 use crate::{checksum, value};
@@ -61,6 +61,9 @@ impl<W: Write> Writer<W> {
         self.limit_bytes = if packed { usize::MAX } else { BUFFER_BYTES };
         self.select(database);
         if let Some(deadline) = record.deadline() {
+            if let Some(at) = record.stale_at() {
+                self.aux(STALE_AT, at);
+            }
             self.put(&[opcode::DEADLINE_MS]);
             self.put_time_ms(deadline.try_into().unwrap_or(i64::MAX));
         }

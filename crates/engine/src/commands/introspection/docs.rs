@@ -56,6 +56,7 @@ fn group_name(group: Group) -> &'static str {
         Group::Bitmap => "bitmap",
         Group::HyperLogLog => "hyperloglog",
         Group::Geo => "geo",
+        Group::Patterns => "patterns",
         Group::PubSub => "pubsub",
         Group::Transactions => "transactions",
         Group::Scripting => "scripting",

@@ -1,7 +1,7 @@
 //! Setting and reading a key's deadline.
 
 use crate::commands::deadline::{self, Unit};
-use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Refusal, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Origin, Refusal, Result};
 
 #[derive(Debug, thiserror::Error)]
 enum ExpireError {
@@ -61,6 +61,13 @@ fn expire(cx: &mut Context, mut args: Args, unit: Unit) -> Result<()> {
     });
     if allowed {
         deadline::expire_at(&mut entry, key.bytes, deadline);
+    } else if gt
+        && unit == Unit::UnixMillis
+        && cx.session.origin == Origin::Replay
+        && entry.get().is_some_and(|record| record.deadline() > Some(deadline))
+    {
+        // Only CACHE.SET logs a PEXPIREAT that does nothing.
+        entry.mark_stale_at(deadline);
     }
     cx.reply.flag(allowed);
     Ok(())

@@ -1,5 +1,6 @@
 //! Commands on keys of any type: finding and deleting here; moving and deadlines beside.
 
+mod delmatch;
 mod dump;
 mod expire;
 mod relocate;
@@ -10,6 +11,7 @@ use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 pub const COMMANDS: &[Command] = &[
     DEL,
     UNLINK,
+    delmatch::DELMATCH,
     EXISTS,
     TOUCH,
     TYPE,

@@ -7,6 +7,8 @@ mod store;
 
 use mooli_collections::{Kind, string};
 
+pub(super) use store::store;
+
 use super::deadline::{self, Lifetime};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Keys, Result};
 
@@ -149,7 +151,12 @@ fn getrange(cx: &mut Context, mut args: Args) -> Result<()> {
 }
 
 /// Writes `bytes` at `offset`, and returns the string's new length.
-fn write_at(entry: &mut Entry, offset: usize, bytes: &[u8], event: Event) -> Result<usize> {
+pub(super) fn write_at(
+    entry: &mut Entry,
+    offset: usize,
+    bytes: &[u8],
+    event: Event,
+) -> Result<usize> {
     let end = offset + bytes.len();
     if end > entry.keyspace().max_string_bytes() {
         return Err(Error::StringTooLong);

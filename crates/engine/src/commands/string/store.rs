@@ -9,7 +9,7 @@ use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys
 
 /// Stores `value` and logs a plain SET, whose outcome depends on nothing.
 #[inline]
-fn store(entry: &mut Entry, key: Key, value: &[u8], deadline: Option<u64>) {
+pub fn store(entry: &mut Entry, key: Key, value: &[u8], deadline: Option<u64>) {
     let Some(at) = deadline else {
         entry.put_string(value, None);
         entry.changed(Event::string("set"));

@@ -32,6 +32,7 @@ pub const COMMANDS: &[Command] = &[
     range::ZRANGEBYLEX,
     range::ZREVRANGEBYLEX,
     range::ZRANGESTORE,
+    range::ZAROUND,
     range::ZCOUNT,
     range::ZLEXCOUNT,
     range::ZREMRANGEBYRANK,

@@ -73,6 +73,35 @@ fn zrangestore(cx: &mut Context, mut args: Args) -> Result<()> {
     Ok(())
 }
 
+pub const ZAROUND: Command = lister("zaround", zaround)
+    .summary("Returns a member's position, and lists it with its neighbours on each side.")
+    .syntax("key member count [REV] [WITHSCORES]")
+    .flags(&[Flags::MEMBER_FOLLOWS]);
+
+fn zaround(cx: &mut Context, mut args: Args) -> Result<()> {
+    let (key, member, reach) = (args.key()?, args.bytes()?, args.count(0, Error::NotPositive)?);
+    let (mut order, mut with_scores) = (Ascending, false);
+    while !args.is_empty() {
+        if args.eat("REV") {
+            order = Descending;
+        } else if args.eat("WITHSCORES") {
+            with_scores = true;
+        } else {
+            return Err(Error::Syntax);
+        }
+    }
+    let set = read(cx.keyspace, key)?;
+    let Some((rank, _)) = set.rank(member) else {
+        cx.reply.null_array();
+        return Ok(());
+    };
+    let ranks = rank.saturating_sub(reach)..set.len().min(rank + reach + 1);
+    cx.reply.array(2);
+    cx.reply.count(if order == Ascending { rank } else { set.len() - 1 - rank });
+    Listing::new(with_scores, cx.reply).reply(cx.reply, order.walk(set.range(ranks)));
+    Ok(())
+}
+
 /// The words of ZRANGE after its key.
 #[derive(Clone, Copy)]
 struct Query<'a> {
