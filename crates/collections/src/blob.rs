@@ -86,13 +86,16 @@ impl Blob {
         self.0.as_ptr().map_addr(|address| address & ADDRESS_MASK)
     }
 
-    #[inline]
+    #[inline(always)]
     fn parts(&self) -> (*mut u8, usize) {
         let base = self.base();
         // SAFETY: `label` wrote the prefix.
         unsafe {
             match base.read() {
-                LONG => (base.add(5), base.add(1).cast::<u32>().read_unaligned() as usize),
+                LONG => {
+                    std::hint::cold_path();
+                    (base.add(5), base.add(1).cast::<u32>().read_unaligned() as usize)
+                }
                 len => (base.add(1), usize::from(len)),
             }
         }
@@ -125,7 +128,7 @@ impl Blob {
 
     /// Makes `range` hold `size` bytes, and returns them. Those that fit keep their
     /// values, and new ones are zero.
-    #[inline]
+    #[inline(always)]
     pub fn reshape(&mut self, range: Range<usize>, size: usize) -> &mut [u8] {
         if range.len() != size {
             self.resize_range(range.clone(), size);
@@ -164,7 +167,7 @@ impl Blob {
     }
 
     /// Replaces `range` with `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn splice(&mut self, range: Range<usize>, bytes: &[u8]) {
         self.reshape(range, bytes.len()).copy_from_slice(bytes);
     }

@@ -104,35 +104,50 @@ impl Record {
         record
     }
 
-    #[inline]
-    fn flags(&self) -> u8 {
-        self.0[0]
+    #[inline(always)]
+    fn header(&self) -> [u8; 4] {
+        // SAFETY: every record starts with these bytes, and nothing removes them.
+        unsafe { *self.0.first_chunk().unwrap_unchecked() }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn flags(&self) -> u8 {
+        self.header()[0]
+    }
+
+    #[inline(always)]
     fn key_range(&self) -> Range<usize> {
-        match *self.0 {
-            [_, _, _, LONG_KEY, a, b, c, d, ..] => 8..8 + u32::from_le_bytes([a, b, c, d]) as usize,
-            _ => 4..4 + usize::from(self.0[3]),
+        if self.header()[3] != LONG_KEY {
+            return 4..4 + usize::from(self.header()[3]);
+        }
+        std::hint::cold_path();
+        8..8 + u32::from_le_bytes(*self.0[4..].first_chunk().expect("the length follows")) as usize
+    }
+
+    #[inline(always)]
+    fn payload_start(&self) -> usize {
+        const DEADLINE_BYTES: [u8; 4] = [0, 5, 8, 16];
+        self.key_range().end + usize::from(DEADLINE_BYTES[usize::from(self.flags() >> 4 & 3)])
+    }
+
+    #[inline(always)]
+    pub fn kind(&self) -> Kind {
+        match self.flags() & KIND_MASK {
+            0 => Kind::String,
+            1 => Kind::List,
+            2 => Kind::Set,
+            3 => Kind::ZSet,
+            4 => Kind::Hash,
+            _ => Kind::Stream,
         }
     }
 
-    #[inline]
-    fn payload_start(&self) -> usize {
-        self.key_range().end + [0, 5, 8, 16][usize::from(self.flags() >> 4 & 3)]
-    }
-
-    #[inline]
-    pub fn kind(&self) -> Kind {
-        Kind::ALL[usize::from(self.flags() & KIND_MASK)]
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> &[u8] {
         &self.0[self.key_range()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline(&self) -> Option<u64> {
         if self.flags() & (NEAR_DEADLINE | FAR_DEADLINE) == 0 {
             return None;
@@ -145,6 +160,7 @@ impl Record {
         Some(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]) + NEAR_EPOCH_MS)
     }
 
+    #[inline]
     pub fn set_deadline(&mut self, deadline: Option<u64>) {
         let (flag, bytes, len) = encode_deadline(deadline);
         let range = self.key_range().end..self.payload_start();
@@ -170,16 +186,16 @@ impl Record {
     }
 
     /// No part of this record expires before this time: neither the key nor a hash field.
-    #[inline]
+    #[inline(always)]
     pub fn due(&self) -> u64 {
         let key = self.deadline().unwrap_or(NEVER);
         if self.kind() == Kind::Hash { key.min(crate::hash::due(self)) } else { key }
     }
 
     /// Sixteen bits that eviction uses to remember how the key is used.
-    #[inline]
+    #[inline(always)]
     pub fn stamp(&self) -> u16 {
-        u16::from_le_bytes([self.0[1], self.0[2]])
+        u16::from_le_bytes([self.header()[1], self.header()[2]])
     }
 
     #[inline]
@@ -188,7 +204,7 @@ impl Record {
     }
 
     /// One bit that snapshots use to tell the records they still need.
-    #[inline]
+    #[inline(always)]
     pub fn mark(&self) -> bool {
         self.flags() & MARK != 0
     }
@@ -199,9 +215,9 @@ impl Record {
     }
 
     /// The pointer in the payload, which owns one count of an `Arc`.
-    #[inline]
+    #[inline(always)]
     fn pointer(&self) -> Option<*const Large> {
-        let address = self.0.last_chunk().filter(|_| self.flags() & BOXED != 0)?;
+        let address = (self.flags() & BOXED != 0).then(|| self.0.last_chunk())??;
         Some(ptr::with_exposed_provenance(usize::from_ne_bytes(*address)))
     }
 
@@ -212,7 +228,7 @@ impl Record {
     }
 
     /// Gives up the large value, leaving the payload meaningless.
-    #[inline]
+    #[inline(always)]
     fn take_large(&mut self) -> Option<Arc<Large>> {
         let pointer = self.pointer()?;
         self.0[0] &= !BOXED;
@@ -220,7 +236,7 @@ impl Record {
         Some(unsafe { Arc::from_raw(pointer) })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contents(&self) -> Contents<'_> {
         match self.pointer() {
             // SAFETY: the record keeps the value alive, and changes it only through `&mut`.
@@ -256,7 +272,7 @@ impl Record {
     }
 
     /// Replaces the value with a packed one.
-    #[inline]
+    #[inline(always)]
     pub fn set_packed(&mut self, kind: Kind, payload: &[u8]) {
         drop(self.take_large());
         self.0[0] = self.flags() & !KIND_MASK | kind as u8;
@@ -299,7 +315,7 @@ impl Record {
     }
 
     /// Whether this is a collection that has lost its last element, and so its key.
-    #[inline]
+    #[inline(always)]
     pub fn is_drained(&self) -> bool {
         !matches!(self.kind(), Kind::String | Kind::Stream)
             && match self.contents() {
@@ -329,7 +345,7 @@ impl Record {
 }
 
 impl Element for Record {
-    #[inline]
+    #[inline(always)]
     fn key(&self) -> &[u8] {
         self.key()
     }

@@ -26,7 +26,7 @@ pub fn record_from_vec(key: &[u8], mut value: Vec<u8>) -> Record {
     Record::large(key, Large::String(value))
 }
 
-#[inline]
+#[inline(always)]
 pub fn read(record: &Record) -> &[u8] {
     match record.contents() {
         Contents::Packed(bytes) => bytes,

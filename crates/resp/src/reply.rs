@@ -147,7 +147,7 @@ impl Reply {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
         if !self.is_overflowed() {
             bulk(&mut self.bytes, bytes.as_ref());
@@ -159,7 +159,7 @@ impl Reply {
         self.bulk(itoa::Buffer::new().format(number));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
         match bytes {
             Some(bytes) => self.bulk(bytes),

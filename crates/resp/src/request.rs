@@ -63,98 +63,126 @@ pub struct Parser {
     missing_args: usize,
 }
 
-/// Reads the number after the type byte at `at`, and returns it with the next line's start.
-/// A number that does not parse is given as `i64::MAX`, which no limit allows.
+/// The number below 100 on the line that `input` starts with after `kind`, and what follows
+/// that line. No limit is so low that it needs checking.
 #[inline(always)]
-fn number_line(
-    input: &[u8],
-    at: usize,
-    too_long: ProtocolError,
-) -> Result<Option<(i64, usize)>, ProtocolError> {
-    let digit = |byte: u8| i64::from(byte - b'0');
-    let line = &input[at + 1..];
-    Ok(match *line {
-        [units @ b'0'..=b'9', b'\r', _, ..] => Some((digit(units), at + 4)),
-        [tens @ b'1'..=b'9', units @ b'0'..=b'9', b'\r', _, ..] => {
-            Some((digit(tens) * 10 + digit(units), at + 5))
+fn short_line(input: &[u8], kind: u8) -> Option<(usize, &[u8])> {
+    let digit = |byte: u8| usize::from(byte - b'0');
+    match *input {
+        [first, units @ b'0'..=b'9', b'\r', _, ref rest @ ..] if first == kind => {
+            Some((digit(units), rest))
         }
-        _ => match line.iter().position(|&byte| byte == b'\r') {
-            None if line.len() >= MAX_LINE_BYTES => return Err(too_long),
-            end => end
-                .filter(|end| end + 1 < line.len())
-                .map(|end| (parse_integer(&line[..end]).unwrap_or(i64::MAX), at + end + 3)),
-        },
-    })
+        [first, tens @ b'1'..=b'9', units @ b'0'..=b'9', b'\r', _, ref rest @ ..]
+            if first == kind =>
+        {
+            Some((digit(tens) * 10 + digit(units), rest))
+        }
+        _ => None,
+    }
+}
+
+type Line<'a, T> = Result<Option<(T, &'a [u8])>, ProtocolError>;
+
+/// The number after the type byte, and what follows its line, once all of that has come.
+/// A number that does not parse is given as `i64::MAX`, which no limit allows.
+fn number_line(input: &[u8], too_long: ProtocolError) -> Line<'_, i64> {
+    let line = input.get(1..).unwrap_or_default();
+    let Some(end) = line.iter().position(|&byte| byte == b'\r') else {
+        return if line.len() >= MAX_LINE_BYTES { Err(too_long) } else { Ok(None) };
+    };
+    Ok(line.get(end + 2..).map(|rest| (parse_integer(&line[..end]).unwrap_or(i64::MAX), rest)))
+}
+
+fn count_line(input: &[u8]) -> Line<'_, usize> {
+    match number_line(input, ProtocolError::CountTooLong)? {
+        Some((count, _)) if count > i32::MAX.into() => Err(ProtocolError::BadCount),
+        line => Ok(line.map(|(count, rest)| (count.max(0) as usize, rest))),
+    }
+}
+
+fn length_line(input: &[u8], limits: Limits) -> Line<'_, usize> {
+    let Some((len, rest)) = number_line(input, ProtocolError::LengthTooLong)? else {
+        return Ok(None);
+    };
+    if input[0] != b'$' {
+        Err(ProtocolError::NotBulk(input[0]))
+    } else if !(0..i64::MAX).contains(&len) || len as usize > limits.max_bulk_bytes {
+        Err(ProtocolError::BadLength)
+    } else if len > 16 << 10 && !limits.authenticated {
+        Err(ProtocolError::LengthBeforeAuth)
+    } else {
+        Ok(Some((len as usize, rest)))
+    }
+}
+
+/// Goes through `missing` arguments as far as they have come, and returns how many are still
+/// missing and the input from the first of those.
+#[inline(always)]
+fn bulks<'a>(
+    mut input: &'a [u8],
+    mut missing: usize,
+    limits: Limits,
+    mut found: impl FnMut(&'a [u8]),
+) -> Result<(usize, &'a [u8]), ProtocolError> {
+    while missing > 0 {
+        let line = match short_line(input, b'$') {
+            None => length_line(input, limits)?,
+            short => short,
+        };
+        let Some((arg, [_, _, rest @ ..])) =
+            line.and_then(|(len, body)| body.split_at_checked(len))
+        else {
+            break;
+        };
+        found(arg);
+        (input, missing) = (rest, missing - 1);
+    }
+    Ok((missing, input))
 }
 
 impl Parser {
     /// Parses the command at the front of `input`, appending its arguments to `args`.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],
         limits: Limits,
         args: &mut Vec<&'a [u8]>,
     ) -> Result<Parsed, ProtocolError> {
-        match input.first() {
-            Some(b'*') => {}
-            Some(_) => return self.parse_inline(input),
-            None => return Ok(Parsed::Incomplete),
-        }
-        if self.missing_args > 0 && self.bulks(input, limits, |_| {})?.is_none() {
+        if self.missing_args > 0 && !self.resume(input, limits)? {
             return Ok(Parsed::Incomplete);
         }
-        let Some((count, next)) = number_line(input, 0, ProtocolError::CountTooLong)? else {
-            return Ok(Parsed::Incomplete);
+        let line = match (short_line(input, b'*'), input) {
+            (None, [b'*', ..] | []) => count_line(input)?,
+            (None, _) => return self.parse_inline(input),
+            (short, _) => short,
         };
-        if count > i32::MAX.into() {
-            return Err(ProtocolError::BadCount);
-        }
+        let Some((count, rest)) = line else { return Ok(Parsed::Incomplete) };
         if count > 10 && !limits.authenticated {
             return Err(ProtocolError::CountBeforeAuth);
         }
-        *self = Self { checked_bytes: next, missing_args: count.max(0) as usize };
         let before = args.len();
-        match self.bulks(input, limits, |arg| args.push(arg)) {
-            Ok(Some(end)) => Ok(Parsed::Command(end)),
+        match bulks(rest, count, limits, |arg| args.push(arg)) {
+            Ok((0, rest)) => Ok(Parsed::Command(input.len() - rest.len())),
             unfinished => {
                 args.truncate(before);
-                unfinished.map(|_| Parsed::Incomplete)
+                let (missing_args, rest) = unfinished?;
+                *self = Self { checked_bytes: input.len() - rest.len(), missing_args };
+                Ok(Parsed::Incomplete)
             }
         }
     }
 
-    /// Goes on through the missing arguments, and returns where the last one ends.
-    #[inline(always)]
-    fn bulks<'a>(
-        &mut self,
-        input: &'a [u8],
-        limits: Limits,
-        mut found: impl FnMut(&'a [u8]),
-    ) -> Result<Option<usize>, ProtocolError> {
-        let (mut at, mut missing) = (self.checked_bytes, self.missing_args);
-        while missing > 0 && at < input.len() {
-            let Some((len, start)) = number_line(input, at, ProtocolError::LengthTooLong)? else {
-                break;
-            };
-            if input[at] != b'$' {
-                return Err(ProtocolError::NotBulk(input[at]));
-            }
-            if !(0..i64::MAX).contains(&len) || len as usize > limits.max_bulk_bytes {
-                return Err(ProtocolError::BadLength);
-            }
-            if len > 16 << 10 && !limits.authenticated {
-                return Err(ProtocolError::LengthBeforeAuth);
-            }
-            let end = start + len as usize;
-            if end + 2 > input.len() {
-                break;
-            }
-            found(&input[start..end]);
-            (at, missing) = (end + 2, missing - 1);
-        }
-        *self = Self { checked_bytes: if missing == 0 { 0 } else { at }, missing_args: missing };
-        Ok((missing == 0).then_some(at))
+    /// Checks what has come since the last call, and says whether the command is now whole.
+    #[cold]
+    fn resume(&mut self, input: &[u8], limits: Limits) -> Result<bool, ProtocolError> {
+        let Some(unchecked) = input.get(self.checked_bytes..) else { return Ok(false) };
+        let (missing_args, rest) = bulks(unchecked, self.missing_args, limits, |_| {})?;
+        *self = Self {
+            checked_bytes: if missing_args == 0 { 0 } else { input.len() - rest.len() },
+            missing_args,
+        };
+        Ok(missing_args == 0)
     }
 
     #[cold]

@@ -19,6 +19,7 @@
 
 mod client;
 mod dump;
+pub mod linearizable;
 mod server;
 mod value;
 

@@ -66,7 +66,8 @@ pub struct Slot {
 /// its blob's tag, as `Blob::reshape` and `Record::replace` do.
 #[derive(Clone)]
 pub struct Table<T> {
-    /// Indexed by the high bits of the hash, reversed, so that a split appends.
+    /// A complete binary tree over the high bits of the hash, level by level. Only its leaves,
+    /// the second half, hold elements; a split appends the children of the first of them.
     segments: Vec<Segment<T>>,
     len: usize,
     due: u64,
@@ -92,14 +93,13 @@ impl<T: Element> Table<T> {
             return Err(hashed.swap_remove(index).1);
         }
 
-        let count = hashed.len().div_ceil(SPLIT_ABOVE);
+        let count = (hashed.len().div_ceil(SPLIT_ABOVE) * 2).saturating_sub(1);
         let segments = std::iter::repeat_with(Segment::empty).take(count).collect();
         let mut table = Self { segments, len: hashed.len(), due: NEVER };
-        let depth = |number: usize| {
-            let unsplit = count - (1 << count.ilog2())..1 << count.ilog2();
-            count.ilog2() as u8 + u8::from(!unsplit.contains(&number))
-        };
-        (0..count).for_each(|number| table.segments[number].depth = depth(number));
+        for number in count / 2..count {
+            let depth = (number + 1).ilog2() as u8;
+            table.segments[number] = Segment::from_sorted(Vec::new(), depth, NEVER);
+        }
         let mut hashed = hashed.into_iter();
         while let [(first, _), ..] = hashed.as_slice() {
             let number = table.locate(first.0);
@@ -130,17 +130,22 @@ impl<T: Element> Table<T> {
     /// The number of the segment for `hash`, or 0 if there is none yet.
     #[inline]
     fn locate(&self, hash: u64) -> usize {
-        let count = self.segments.len();
-        let mask = usize::MAX >> (count | 1).leading_zeros();
-        let number = ((hash >> 32) as u32).reverse_bits() as usize & mask;
-        if number < count { number } else { number & mask >> 1 }
+        let count = self.segments.len() | 1;
+        let node = ((hash >> 1 | 1 << 63) >> (63 - count.ilog2())) as usize;
+        (if node <= count { node } else { node >> 1 }) - 1
+    }
+
+    /// How many segments hold elements.
+    #[inline]
+    fn leaves(&self) -> usize {
+        self.segments.len().div_ceil(2)
     }
 
     #[inline(always)]
     pub fn find(&self, hash: KeyHash, key: &[u8]) -> Option<Slot> {
         let number = self.locate(hash.0);
         let segment = self.segments.get(number)?;
-        let index = segment.find(segment.tag(hash.0), key)?;
+        let index = segment.find(hash, key)?;
         Some(Slot { segment: number as u32, index: index as u32 })
     }
 
@@ -151,7 +156,7 @@ impl<T: Element> Table<T> {
 
     /// Adds an element whose key has this hash and is not in the table.
     pub fn insert(&mut self, hash: KeyHash, element: T) -> Slot {
-        if self.len >= self.segments.len() * SPLIT_ABOVE {
+        if self.len >= self.leaves() * SPLIT_ABOVE {
             self.split();
         }
         self.len += 1;
@@ -164,15 +169,10 @@ impl<T: Element> Table<T> {
     pub fn remove(&mut self, slot: Slot) -> T {
         let element = self.segments[slot.segment as usize].remove(slot.index as usize);
         self.len -= 1;
-        if self.len < (self.segments.len() - 1) * MERGE_BELOW {
+        if self.len < (self.leaves() - 1) * MERGE_BELOW {
             self.merge();
         }
         element
-    }
-
-    /// The segment that `number` is split from, and merges back into.
-    fn parent(number: usize) -> usize {
-        number - (1 << number.ilog2())
     }
 
     #[cold]
@@ -181,8 +181,8 @@ impl<T: Element> Table<T> {
             self.segments = vec![Segment::empty()];
             return;
         }
-        let parent = Self::parent(self.segments.len());
-        let old = &mut self.segments[parent];
+        let parent = self.leaves() - 1;
+        let mut old = std::mem::replace(&mut self.segments[parent], Segment::empty());
         let (depth, due) = (old.depth + 1, old.due);
         let mut halves = [(); 2].map(|()| Vec::with_capacity(old.len as usize));
         for index in 0..old.slots.len() {
@@ -196,50 +196,52 @@ impl<T: Element> Table<T> {
             let later = half.iter().rev().take_while(|other| other.blob().tag() > tag).count();
             half.insert(half.len() - later, element);
         }
-        let [low, high] = halves.map(|half| Segment::from_sorted(half, depth, due));
-        *old = low;
-        self.segments.push(high);
+        self.segments.extend(halves.map(|half| Segment::from_sorted(half, depth, due)));
     }
 
     #[cold]
     fn merge(&mut self) {
-        let mut high = self.segments.pop().expect("there are two segments");
-        let parent = Self::parent(self.segments.len());
-        let low = &mut self.segments[parent];
+        let [mut high, mut low] =
+            [(); 2].map(|()| self.segments.pop().expect("there are two leaves"));
+        let parent = self.leaves() - 1;
         let mut elements = low.drain();
         let low_len = elements.len();
         elements.append(&mut high.drain());
         for (index, element) in elements.iter_mut().enumerate() {
             element.set_tag(u16::from(index >= low_len) << 15 | element.blob().tag() >> 1);
         }
-        *low = Segment::from_sorted(elements, low.depth - 1, low.due.min(high.due));
+        self.segments[parent] =
+            Segment::from_sorted(elements, low.depth - 1, low.due.min(high.due));
         if self.segments.len() * 4 < self.segments.capacity() {
             self.segments.shrink_to_fit();
         }
     }
 
-    /// The element that probably has `hash`, found without reading it.
+    /// The element that probably has `hash`, found without reading it. The hash keeps a hint
+    /// of where that was, which spares the next lookup its search.
     #[inline(always)]
-    pub fn likely(&self, hash: KeyHash) -> Option<&T> {
+    pub fn likely(&self, hash: &mut KeyHash) -> Option<&T> {
         let segment = self.segments.get(self.locate(hash.0))?;
         let tag = segment.tag(hash.0);
-        segment.tagged(segment.seek(tag), tag)
+        let index = segment.seek(tag);
+        hash.set_hint(index - segment.home(tag));
+        segment.tagged(index, tag)
     }
 
     /// The start of the 64 bytes that finding `hash` will read at this stage.
     #[inline(always)]
-    pub fn address(&self, hash: KeyHash, stage: Stage) -> Option<*const u8> {
+    pub fn address(&self, hash: &mut KeyHash, stage: Stage) -> Option<*const u8> {
         if stage != Stage::Slot {
             return Some(self.likely(hash)?.blob().base());
         }
         let segment = self.segments.get(self.locate(hash.0))?;
-        Some(segment.home_address(segment.tag(hash.0)))
+        Some(segment.slots.as_ptr().wrapping_add(segment.home(segment.tag(hash.0))).cast())
     }
 
     /// Asks for what finding `hash` will read at this stage.
     #[inline]
-    pub fn prefetch(&self, hash: KeyHash, stage: Stage) {
-        self.address(hash, stage).into_iter().for_each(prefetch_64_bytes);
+    pub fn prefetch(&self, mut hash: KeyHash, stage: Stage) {
+        self.address(&mut hash, stage).into_iter().for_each(prefetch_64_bytes);
     }
 
     /// Every element, in no useful order.

@@ -4,7 +4,7 @@
 //! Order ends a failed search early, and lets the array be rebuilt at any size from the
 //! tags alone, without touching an element.
 
-use super::{Element, NEVER};
+use super::{Element, KeyHash, NEVER};
 use crate::{Blob, prefetch};
 
 /// Slots past the last home, for the elements that are pushed off the end.
@@ -27,6 +27,21 @@ pub(super) struct Segment<T> {
 #[inline]
 fn home(tag: u16, homes: u16) -> usize {
     (usize::from(tag) * usize::from(homes)) >> 16
+}
+
+/// Equality, without a call for keys of the usual lengths.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            8..16 => {
+                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
+            }
+            16..=32 => {
+                a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
+            }
+            _ => a == b,
+        }
 }
 
 impl<T: Element> Segment<T> {
@@ -69,8 +84,8 @@ impl<T: Element> Segment<T> {
 
     /// Where a search for this tag starts.
     #[inline]
-    pub fn home_address(&self, tag: u16) -> *const u8 {
-        self.slots.as_ptr().wrapping_add(home(tag, self.homes)).cast()
+    pub fn home(&self, tag: u16) -> usize {
+        home(tag, self.homes)
     }
 
     /// Where the elements with this tag start, or would.
@@ -97,9 +112,19 @@ impl<T: Element> Segment<T> {
     }
 
     #[inline(always)]
-    pub fn find(&self, tag: u16, key: &[u8]) -> Option<usize> {
+    pub fn find(&self, hash: KeyHash, key: &[u8]) -> Option<usize> {
+        let tag = self.tag(hash.0);
+        let hinted = hash.hint().map(|distance| self.home(tag) + distance);
+        let is_key = |&index: &usize| {
+            self.tagged(index, tag).is_some_and(|element| same(element.key(), key))
+        };
+        hinted.filter(is_key).or_else(|| self.search(tag, key))
+    }
+
+    #[inline(never)]
+    fn search(&self, tag: u16, key: &[u8]) -> Option<usize> {
         let mut index = self.seek(tag);
-        while self.tagged(index, tag)?.key() != key {
+        while !same(self.tagged(index, tag)?.key(), key) {
             index += 1;
         }
         Some(index)

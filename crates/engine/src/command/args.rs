@@ -94,11 +94,16 @@ impl<'a> Args<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Key<'a>> {
         let known = self.hashes.get(self.at as usize).filter(|hash| hash.0 != 0);
         let bytes = self.bytes()?;
-        Ok(known.map_or_else(|| self.placement.key(bytes), |&hash| Key { bytes, hash }))
+        Ok(Key { bytes, hash: known.copied().unwrap_or_else(|| self.hash_anew(bytes)) })
+    }
+
+    #[inline(never)]
+    fn hash_anew(&self, key: &[u8]) -> KeyHash {
+        self.placement.key(key).hash
     }
 
     /// Splits off the next `count` words, as a cursor of their own.

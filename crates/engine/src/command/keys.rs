@@ -148,7 +148,10 @@ impl Keys {
                 (count_at + 1, count.saturating_mul(step).saturating_add(count_at), step)
             }
             Search::Custom(finder) => {
-                finder(words, &mut found);
+                // Listed first, so that `found` need not live in memory for the usual searches.
+                let mut positions = Vec::new();
+                finder(words, &mut |position| positions.push(position));
+                positions.into_iter().for_each(found);
                 return true;
             }
         };

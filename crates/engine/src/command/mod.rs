@@ -182,7 +182,11 @@ impl Command {
     pub fn find_keys(&self, words: &[&[u8]], mut found: impl FnMut(usize, &Keys)) -> bool {
         let mut known = true;
         for keys in self.keys {
-            known &= keys.find(words, |position| found(position, keys));
+            known &= keys.find(
+                words,
+                #[inline(always)]
+                |position| found(position, keys),
+            );
         }
         known
     }

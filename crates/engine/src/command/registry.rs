@@ -158,12 +158,17 @@ impl Registry {
     /// The top-level command of this name.
     #[inline(always)]
     pub fn named(&self, name: &[u8]) -> Option<&Registered> {
-        let same = |known: &&Name| {
+        let same = |known: &Name| {
             ends(name) | known.case_bits == known.ends
                 && known.text.len() == name.len()
                 && (name.len() <= 8 || known.text.eq_ignore_ascii_case(name))
         };
-        Some(&self.all[self.by_name[bucket(name)].iter().find(same)?.id])
+        for known in &self.by_name[bucket(name)] {
+            if same(known) {
+                return Some(&self.all[known.id]);
+            }
+        }
+        None
     }
 
     pub fn subcommands(&self, container: &Registered) -> &[Registered] {

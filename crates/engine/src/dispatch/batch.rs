@@ -11,10 +11,10 @@ use crate::command::Registered;
 use crate::keyspace::stripe_of;
 use crate::{Engine, Flags, Origin, Session};
 
-/// A batch ends after this many commands, or once it has this many keys: enough to overlap
+/// A batch ends after this many commands, or once it has this many words: enough to overlap
 /// their cache misses, and few enough that the lines are still there when they are used.
 const MAX_COMMANDS: usize = 64;
-const MAX_KEYS: usize = 64;
+const MAX_WORDS: usize = 192;
 const MAX_PREFETCHED_KEYS: usize = 256;
 
 /// One command, ready to run.
@@ -51,8 +51,8 @@ pub(super) struct Batch<'a, 'e> {
     items: Vec<Item<'e>>,
     words: Vec<&'a [u8]>,
     hashes: Vec<KeyHash>,
-    /// Each key's hash and stripe.
-    keys: Vec<KeyHash>,
+    /// Each key's position among the words, and its stripe.
+    keys: Vec<usize>,
     stripes: Vec<u8>,
     /// Keys whose value is worth prefetching into, with the member that will be looked up.
     members: Vec<(KeyHash, &'a [u8])>,
@@ -66,16 +66,16 @@ impl<'a, 'e> Batch<'a, 'e> {
             origin: session.origin,
             db: session.db,
             items: Vec::with_capacity(MAX_COMMANDS),
-            words: Vec::with_capacity(MAX_COMMANDS * 4),
-            hashes: Vec::with_capacity(MAX_COMMANDS * 4),
-            keys: Vec::with_capacity(MAX_KEYS * 2),
-            stripes: Vec::with_capacity(MAX_KEYS * 2),
+            words: Vec::with_capacity(MAX_WORDS * 2),
+            hashes: Vec::new(),
+            keys: Vec::with_capacity(MAX_WORDS),
+            stripes: Vec::with_capacity(MAX_WORDS),
             members: Vec::new(),
         }
     }
 
-    /// Takes commands from the front of `input`. An inline command ends the batch, and its
-    /// words are kept in `inline`.
+    /// Takes commands from the front of `input`, and prefetches for them. An inline command
+    /// ends the batch, and its words are kept in `inline`.
     #[inline]
     pub fn parse(
         &mut self,
@@ -84,79 +84,113 @@ impl<'a, 'e> Batch<'a, 'e> {
         limits: Limits,
         inline: &'a mut Vec<Vec<u8>>,
     ) -> Ending {
+        let ending = self.split(parser, input, limits, inline);
+        self.identify();
+        if self.keys.len() > 1 {
+            self.prefetch_keys();
+            self.prefetch_members();
+        }
+        ending
+    }
+
+    #[inline(never)]
+    fn split(
+        &mut self,
+        parser: &mut Parser,
+        input: &'a [u8],
+        limits: Limits,
+        inline: &'a mut Vec<Vec<u8>>,
+    ) -> Ending {
         // The limits may change with the next command, if that is AUTH.
         let max_commands = if limits.authenticated { MAX_COMMANDS } else { 1 };
+        let item = |input_end, words_end| Item {
+            command: None,
+            input_end,
+            words_end,
+            keys_end: 0,
+            keys_known: false,
+        };
         let mut at = 0;
-        while self.items.len() < max_commands && self.keys.len() < MAX_KEYS {
+        while at < input.len() && self.items.len() < max_commands && self.words.len() < MAX_WORDS {
             match parser.parse(&input[at..], limits, &mut self.words) {
                 Ok(Parsed::Command(len)) => at += len,
                 Ok(Parsed::Inline(len, words)) => {
                     *inline = words;
                     self.words.extend(inline.iter().map(Vec::as_slice));
-                    self.add(at + len);
+                    self.items.push(item(at + len, self.words.len()));
                     break;
                 }
                 Ok(Parsed::Incomplete) => return Ending::Incomplete,
                 Err(error) => return Ending::Malformed(error),
             }
-            self.add(at);
+            self.items.push(item(at, self.words.len()));
         }
         Ending::Full
     }
 
-    /// Makes an item of the words that have just been parsed.
-    #[inline(always)]
-    fn add(&mut self, input_end: usize) {
-        let (engine, first_word) = (self.engine, self.hashes.len());
-        self.hashes.resize(self.words.len(), KeyHash(0));
-        let (words, hashes) = (&self.words[first_word..], &mut self.hashes[first_word..]);
-        let command = engine.commands.find_for(self.origin, words);
-        let keys_known = command.is_some_and(|command| {
-            command.find_keys(words, |position, _| {
-                let hash = engine.placement.key(words[position]).hash;
-                hashes[position] = hash;
-                engine.prefetch_stripe(stripe_of(hash), self.db);
-                self.keys.push(hash);
-                self.stripes.push(stripe_of(hash));
-            })
-        });
-        if let (Some(command), [_, _, .., last]) = (command, words)
-            && command.flags.intersects(Flags::MEMBER_FOLLOWS | Flags::MEMBER_LAST)
-        {
-            let follows = command.flags.contains(Flags::MEMBER_FOLLOWS);
-            self.members.push((hashes[1], if follows { words[2] } else { last }));
-        }
-        let (words_end, keys_end) = (self.words.len(), self.keys.len());
-        self.items.push(Item { command, input_end, words_end, keys_end, keys_known });
-    }
-
-    /// Asks for the memory that the commands will read.
+    /// Finds each item's command, and hashes its keys.
     #[inline(never)]
-    fn prefetch(&self) {
-        let (stripes, keys) =
-            (&self.engine.stripes, &self.keys[..self.keys.len().min(MAX_PREFETCHED_KEYS)]);
-        if keys.len() < 2 {
-            return;
-        }
-        let mut addresses = vec![std::ptr::null(); keys.len()];
-        for stage in [Stage::Slot, Stage::Element] {
-            for (&hash, address) in keys.iter().zip(&mut addresses) {
-                if let Some(stripe) = stripes.try_lock(stripe_of(hash)) {
-                    *address = stripe.dbs[self.db].table.address(hash, stage).unwrap_or(*address);
+    fn identify(&mut self) {
+        let Self { engine, origin, db, .. } = *self;
+        self.hashes = vec![KeyHash(0); self.words.len()];
+        let mut first = 0;
+        for item in &mut self.items {
+            let words = &self.words[first..item.words_end];
+            item.command = engine.commands.find_for(origin, words);
+            if let Some(command) = item.command {
+                item.keys_known = command.find_keys(
+                    words,
+                    #[inline(always)]
+                    |position, _| {
+                        let hash = engine.placement.key(words[position]).hash;
+                        engine.prefetch_stripe(stripe_of(hash), db);
+                        self.hashes[first + position] = hash;
+                        self.keys.push(first + position);
+                        self.stripes.push(stripe_of(hash));
+                    },
+                );
+                if command.flags.intersects(Flags::MEMBER_FOLLOWS | Flags::MEMBER_LAST)
+                    && let [_, _, .., last] = words
+                {
+                    let follows = command.flags.contains(Flags::MEMBER_FOLLOWS);
+                    self.members
+                        .push((self.hashes[first + 1], if follows { words[2] } else { last }));
                 }
             }
-            addresses
-                .iter()
-                .copied()
-                .filter(|address| !address.is_null())
-                .for_each(prefetch_64_bytes);
+            (first, item.keys_end) = (item.words_end, self.keys.len());
         }
+    }
+
+    #[inline(never)]
+    fn prefetch_keys(&mut self) {
+        let mut addresses = vec![std::ptr::null(); self.keys.len().min(MAX_PREFETCHED_KEYS)];
+        self.prefetch_stage(Stage::Slot, &mut addresses);
+        self.prefetch_stage(Stage::Element, &mut addresses);
+    }
+
+    /// A key that has nothing to ask for keeps its address from the stage before.
+    #[inline(always)]
+    fn prefetch_stage(&mut self, stage: Stage, addresses: &mut [*const u8]) {
+        let (stripes, db, hashes) = (&self.engine.stripes, self.db, &mut *self.hashes);
+        for (&key, address) in self.keys.iter().zip(&mut *addresses) {
+            if let Some(stripe) = stripes.try_lock(stripe_of(hashes[key]))
+                && let Some(found) = stripe.dbs[db].table.address(&mut hashes[key], stage)
+            {
+                *address = found;
+            }
+        }
+        addresses.iter().copied().filter(|address| !address.is_null()).for_each(prefetch_64_bytes);
+    }
+
+    /// Asks for the members that the commands will look up in large values.
+    #[inline(never)]
+    fn prefetch_members(&self) {
         for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
             let mut any_large = false;
             for of_one_key in self.members.chunk_by(|a, b| a.0 == b.0) {
-                let hash = of_one_key[0].0;
-                if let Some(stripe) = stripes.try_lock(stripe_of(hash))
-                    && let Some(record) = stripe.dbs[self.db].table.likely(hash)
+                let mut hash = of_one_key[0].0;
+                if let Some(stripe) = self.engine.stripes.try_lock(stripe_of(hash))
+                    && let Some(record) = stripe.dbs[self.db].table.likely(&mut hash)
                     && let Contents::Large(value) = record.contents()
                 {
                     of_one_key.iter().for_each(|(_, member)| value.prefetch(member, stage));
@@ -172,7 +206,6 @@ impl<'a, 'e> Batch<'a, 'e> {
     /// Each command, or `None` for an empty one, with where it ends in the input.
     #[inline]
     pub fn calls(&self) -> impl Iterator<Item = (Option<Call<'_, 'e>>, usize)> {
-        self.prefetch();
         let (mut first_word, mut first_key) = (0, 0);
         self.items.iter().map(move |item| {
             let words = std::mem::replace(&mut first_word, item.words_end)..item.words_end;

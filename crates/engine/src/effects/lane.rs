@@ -38,7 +38,6 @@ impl Pending {
         self.commands == 0
     }
 
-    #[inline]
     pub fn push(&mut self, db: usize, words: &[&[u8]]) {
         if self.is_empty() {
             self.first_db = db;

@@ -58,13 +58,13 @@ impl<'a, 'e> Entry<'a, 'e> {
 
     /// The record for changing its value, created empty if the key is missing. Its deadline
     /// is changed through [`set_deadline`](Self::set_deadline).
-    #[inline]
+    #[inline(always)]
     pub fn edit(&mut self) -> &mut Record {
         self.edit_with_rng().0
     }
 
     /// Like [`edit`](Self::edit), for a change that involves chance.
-    #[inline]
+    #[inline(always)]
     pub fn edit_with_rng(&mut self) -> (&mut Record, &mut fastrand::Rng) {
         let slot = match self.slot {
             Some(slot) => self.keyspace.preserve(self.key, slot),
@@ -75,7 +75,6 @@ impl<'a, 'e> Entry<'a, 'e> {
         (&mut held.get_mut(self.key.stripe()).dbs[*db].table[slot], rng)
     }
 
-    #[inline]
     fn insert(&mut self, mut record: Record) -> Slot {
         self.keyspace.engine.memory.stamps.start(&mut record);
         let stripe = self.keyspace.held.get_mut(self.key.stripe());
@@ -102,14 +101,15 @@ impl<'a, 'e> Entry<'a, 'e> {
     /// Stores a string in place of the key's value and deadline.
     #[inline]
     pub fn put_string(&mut self, value: &[u8], deadline: Option<u64>) {
-        let reusable = |record: &Record| {
+        let key = self.key;
+        let reusable = self.exists().then(|| self.edit()).filter(|record| {
             record.deadline().is_some() == deadline.is_some()
                 && matches!(record.contents(), Contents::Packed(_))
+        });
+        let Some(record) = reusable else {
+            return self.put(string::record(key.bytes, value, deadline));
         };
-        if !self.get().is_some_and(reusable) {
-            return self.put(string::record(self.key.bytes, value, deadline));
-        }
-        string::set(self.edit(), value);
+        string::set(record, value);
         if deadline.is_some() {
             self.set_deadline(deadline);
         }
@@ -164,13 +164,13 @@ impl<'a, 'e> Entry<'a, 'e> {
     }
 
     /// Reports one change: to the effect stream, watchers, waiters and subscribers.
-    #[inline]
+    #[inline(always)]
     pub fn changed(&mut self, event: Event) {
         self.changed_by(event, 1);
     }
 
     /// Reports a change to this many elements, which is what `save` rules count.
-    #[inline]
+    #[inline(always)]
     pub fn changed_by(&mut self, event: Event, changes: usize) {
         self.changed_quietly(changes);
         self.keyspace.void_lease(self.key);
@@ -179,7 +179,7 @@ impl<'a, 'e> Entry<'a, 'e> {
     }
 
     /// Reports a change that must be logged but does not disturb WATCH, as XACK's.
-    #[inline]
+    #[inline(always)]
     pub fn changed_quietly(&mut self, changes: usize) {
         self.keyspace.count_changes(changes);
         if std::mem::take(&mut self.created) {
@@ -193,13 +193,13 @@ impl<'a, 'e> Entry<'a, 'e> {
     }
 
     /// Sends a further notification about the same change.
-    #[inline]
+    #[inline(always)]
     pub fn announce(&mut self, event: Event) {
         self.keyspace.announce(event, self.key);
     }
 
     /// See [`Keyspace::log`].
-    #[inline]
+    #[inline(always)]
     pub fn log(&mut self, words: &[&[u8]]) {
         self.keyspace.log(words);
     }
@@ -214,7 +214,7 @@ impl<'a, 'e> Entry<'a, 'e> {
 }
 
 impl Drop for Entry<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let Some(slot) = self.slot.filter(|_| self.edited || self.created) else { return };
         let table = &mut self.keyspace.db_mut(self.key).table;

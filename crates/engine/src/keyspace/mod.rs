@@ -138,7 +138,7 @@ impl<'e> Keyspace<'e> {
         self.engine.placement.key(bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn db_mut(&mut self, key: Key) -> &mut Db {
         &mut self.held.get_mut(key.stripe()).dbs[self.db]
     }
@@ -190,7 +190,7 @@ impl<'e> Keyspace<'e> {
     }
 
     /// The record of `key`, which must be of this kind if it exists.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, key: Key, kind: Kind) -> Result<Option<&Record>> {
         self.read_any(key).map(|record| check_kind(record, kind)).transpose()
     }
@@ -209,7 +209,7 @@ impl<'e> Keyspace<'e> {
     }
 
     /// The place of `key`, whatever it holds, for writing.
-    #[inline]
+    #[inline(always)]
     pub fn entry_any<'a>(&'a mut self, key: Key<'a>) -> Entry<'a, 'e> {
         Entry::new(self, key)
     }
@@ -222,14 +222,14 @@ impl<'e> Keyspace<'e> {
 
     /// Puts `words` into the effect stream in place of the running command. It may be
     /// called more than once.
-    #[inline]
+    #[inline(always)]
     pub fn log(&mut self, words: &[&[u8]]) {
         self.logged = true;
         self.log_aside(words);
     }
 
     /// Puts `words` into the effect stream as well as the running command.
-    #[inline]
+    #[inline(always)]
     pub fn log_aside(&mut self, words: &[&[u8]]) {
         if self.is_logging() {
             self.pending.push(self.db, words);
@@ -250,7 +250,7 @@ impl<'e> Keyspace<'e> {
     }
 
     /// Sends a keyspace notification, if the configuration asks for it.
-    #[inline]
+    #[inline(always)]
     pub fn announce(&mut self, event: Event, key: Key) {
         let classes = self.config().notify_keyspace_events;
         if classes.intersects(event.class) {
@@ -259,7 +259,7 @@ impl<'e> Keyspace<'e> {
     }
 
     /// Tells the clients that watch, wait for or have cached `key` that it has changed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn signal(&mut self, key: Key) {
         let Stripe { interests, readers, .. } = self.held.get(key.stripe());
         let cached = !readers.is_empty() || self.engine.tracking.has_prefixes();

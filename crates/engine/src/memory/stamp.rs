@@ -114,7 +114,7 @@ impl Stamps {
     }
 
     /// Notes a use. Most uses of a hot key write nothing, so cores can share its cache line.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn touch(&self, record: &mut Record, rng: &mut Rng) {
         let current = self.current.load(Relaxed);
         if current & FORM == COUNTED {

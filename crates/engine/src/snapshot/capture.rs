@@ -79,7 +79,7 @@ fn is_huge(record: &Record) -> bool {
 
 impl Keyspace<'_> {
     /// Hands the record to the snapshot if that still needs it as it is.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn preserve(&mut self, key: Key, slot: Slot) -> Slot {
         let stripe = self.held.get_mut(key.stripe());
         let db = &mut stripe.dbs[self.db];

@@ -2,6 +2,7 @@
 
 mod acl;
 mod bitmap;
+mod client;
 mod config;
 mod dump;
 mod geo;
@@ -11,6 +12,7 @@ mod introspection;
 mod keys;
 mod list;
 mod memory;
+mod pubsub;
 mod set;
 mod sort;
 mod stream;

@@ -70,7 +70,7 @@ impl<'a> Options<'a> {
         self.lifetime.map_or(Ok(None), |lifetime| lifetime.deadline(cx.keyspace))
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&self, entry: &mut Entry, key: Key, value: &[u8], deadline: Option<u64>) {
         if !matches!(self.lifetime, Some(Lifetime::Keep)) {
             return store(entry, key, value, deadline);
@@ -103,7 +103,7 @@ fn set_access(words: &[&[u8]]) -> Access {
 
 fn set(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, value) = (args.key()?, args.bytes()?);
-    let options = Options::parse(args, true)?;
+    let options = if args.is_empty() { Options::default() } else { Options::parse(args, true)? };
     let deadline = options.deadline(cx)?;
     if options.get {
         cx.reply.bulk_or_null(cx.keyspace.read(key, Kind::String)?.map(string::read));
