@@ -67,6 +67,26 @@ fn the_peers_load_our_snapshots() {
 
 #[test]
 #[ignore = "needs the peers"]
+fn the_peers_load_limiters_locks_and_stale_values() {
+    for peer in [Program::redis(), Program::valkey()] {
+        let mut server = Server::start(mooli(), &[]);
+        let mut client = server.client();
+        let token = client.run("CACHE.GET c 60000").items()[2].integer();
+        client.run(&format!("CACHE.SET c {token} row 1 STALE 600000"));
+        client.run("LOCK.ACQUIRE l owner 600000");
+        client.run("LIMIT.SLIDING s 5 600000");
+        client.run("LIMIT.BUCKET b 5 0.001");
+        let ours = dump(&mut client);
+        server.stop();
+        server.reconfigure(peer, &[]);
+        server.restart();
+        ours.assert_same(&dump(&mut server.client()));
+        assert_eq!(server.client().run("DBSIZE").integer(), 4);
+    }
+}
+
+#[test]
+#[ignore = "needs the peers"]
 fn dump_payloads_cross_both_ways() {
     let copy = |from: &Server, to: &Server| {
         let (mut from, mut to) = (from.client(), to.client());

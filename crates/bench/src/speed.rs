@@ -75,7 +75,8 @@ fn measure(
     }
     let mut entrants = Vec::new();
     for (contender, server) in contenders.iter().zip(servers) {
-        let mut generator = blame(contender, Generator::random(server, &row.traffic, group.keys))?;
+        let traffic = row.on_peers.filter(|_| contender.is_peer).unwrap_or(row.traffic);
+        let mut generator = blame(contender, Generator::random(server, &traffic, group.keys))?;
         blame(contender, round(server, &mut generator, row, Duration::from_millis(100)))?;
         entrants.push((generator, Vec::new()));
     }

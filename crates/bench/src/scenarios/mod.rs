@@ -1,6 +1,7 @@
 //! Measurements that take steps of their own. Each runs once on a fresh server.
 
 mod eviction;
+mod locks;
 mod saving;
 mod stalls;
 
@@ -29,6 +30,7 @@ pub const ALL: &[Scenario] = &[
     eviction::OVERFLOW,
     eviction::HIT_RATIO,
     eviction::MASS_DELETION,
+    locks::HAND_OVER,
 ];
 
 pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {

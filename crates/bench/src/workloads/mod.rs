@@ -1,5 +1,6 @@
 //! Every row of the speed and memory tables, as data.
 
+mod limiters;
 mod memory;
 mod speed;
 
@@ -36,6 +37,8 @@ impl Group {
 pub struct Row {
     pub name: &'static str,
     pub traffic: Traffic<'static>,
+    /// What the peers are sent instead, if they lack the command.
+    pub on_peers: Option<Traffic<'static>>,
     /// The least ratio to the better peer that mooli aims for.
     pub target: Option<f64>,
     /// Otherwise null replies fail the row: it would be timing lookups of missing data.
@@ -49,6 +52,10 @@ pub struct Row {
 impl Row {
     const fn target(self, ratio: f64) -> Self {
         Self { target: Some(ratio), ..self }
+    }
+
+    const fn against(self, commands: &'static str, script: &'static str) -> Self {
+        Self { on_peers: Some(Traffic::new(commands).script(script)), ..self }
     }
 
     const fn may_miss(self) -> Self {

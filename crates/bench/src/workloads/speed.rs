@@ -1,13 +1,21 @@
 //! Traffic whose speed is measured: 50 connections at depth 16, unless a row says otherwise.
 
-use super::{Group, Row, fill};
+use super::{Group, Row, fill, limiters};
 use crate::load::{Fill, Traffic};
 
 const M: u64 = 1_000_000;
 const K: u64 = 1_000;
 
 const fn shaped(name: &'static str, traffic: Traffic<'static>) -> Row {
-    Row { name, traffic, target: None, may_miss: false, reset: None, unbroken: false }
+    Row {
+        name,
+        traffic,
+        on_peers: None,
+        target: None,
+        may_miss: false,
+        reset: None,
+        unbroken: false,
+    }
 }
 
 const fn row(name: &'static str, commands: &'static str) -> Row {
@@ -145,6 +153,17 @@ pub const SPEED: &[Group] = &[
         shaped("lock-unlock", Traffic::new("SET lock:{key} {serial} NX EX 30; \
             EVALSHA {script} 1 lock:{key} {serial}").script(UNLOCK)).target(2.0),
         shaped("empty-script", Traffic::new("EVALSHA {script} 0").script("return 1")),
+    ]),
+    // The limits are never reached, so that every request writes however fast the server is.
+    Group::new("patterns", 100 * K, &[], &[
+        row("limit-fixed", "LIMIT.FIXED f:{key} 1000000 60000")
+            .against("EVALSHA {script} 1 f:{key} 1000000 60000", limiters::FIXED).target(5.0),
+        row("limit-sliding", "LIMIT.SLIDING s:{key} 1000000 1000")
+            .against("EVALSHA {script} 1 s:{key} 1000000 1000", limiters::SLIDING).target(5.0),
+        row("limit-bucket", "LIMIT.BUCKET b:{key} 1000000 0.1")
+            .against("EVALSHA {script} 1 b:{key} 1000000 0.1", limiters::BUCKET).target(5.0),
+        row("cl-throttle", "CL.THROTTLE t:{key} 999999 1 10")
+            .against("EVALSHA {script} 1 t:{key} 1000000 0.1", limiters::BUCKET).target(5.0),
     ]),
     Group::new("streams", 1, &[fill(100 * K, "XADD history {serial}-0 job {32B}")], &[
         row("xadd-capped", "XADD capped MAXLEN ~ 100000 * job {32B}"),
