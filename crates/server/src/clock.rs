@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::time::{Duration, SystemTime};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use mooli_engine::Clock;
 
@@ -11,9 +12,66 @@ thread_local! {
     static LAST_READ: Cell<(u64, Range<u64>)> = const { Cell::new((0, 0..0)) };
 }
 
-/// The wall clock, and the processor's cycle counter for timing commands.
-#[derive(Default)]
-pub struct SystemClock(quanta::Clock);
+/// How long the cycle counter's rate is measured for, which is good to a part in ten thousand.
+const CALIBRATION: Duration = Duration::from_millis(2);
+
+/// The wall clock, and for timing commands the processor's cycle counter if that runs evenly.
+pub struct SystemClock {
+    started: Instant,
+    counts_cycles: bool,
+    nanos_per_tick: f64,
+}
+
+#[cfg(target_arch = "x86_64")]
+mod cycles {
+    use std::arch::x86_64::{__cpuid, _rdtsc};
+
+    pub fn are_even() -> bool {
+        const POWER_LEAF: u32 = 0x8000_0007;
+        __cpuid(0x8000_0000).eax >= POWER_LEAF && __cpuid(POWER_LEAF).edx & 1 << 8 != 0
+    }
+
+    #[allow(unsafe_code)]
+    pub fn read() -> u64 {
+        // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+        unsafe { _rdtsc() }
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+mod cycles {
+    pub fn are_even() -> bool {
+        false
+    }
+
+    pub fn read() -> u64 {
+        unreachable!("there is no counter")
+    }
+}
+
+impl Default for SystemClock {
+    fn default() -> Self {
+        let mut clock = Self {
+            started: Instant::now(),
+            counts_cycles: cycles::are_even(),
+            nanos_per_tick: 1.0,
+        };
+        if clock.counts_cycles {
+            // Of several readings, the quickest was not interrupted.
+            let sample = |_| (clock.ticks(), Instant::now(), clock.ticks());
+            let read = || {
+                (0..8)
+                    .map(sample)
+                    .min_by_key(|(before, _, after)| after.wrapping_sub(*before))
+                    .expect("there are eight")
+            };
+            let (first, (), last) = (read(), thread::sleep(CALIBRATION), read());
+            clock.nanos_per_tick =
+                (last.1 - first.1).as_nanos() as f64 / last.0.wrapping_sub(first.0) as f64;
+        }
+        clock
+    }
+}
 
 impl Clock for SystemClock {
     fn now(&self) -> Duration {
@@ -25,10 +83,9 @@ impl Clock for SystemClock {
     fn now_ms(&self) -> u64 {
         let (ticks, (mut ms, mut within)) = (self.ticks(), LAST_READ.take());
         if !within.contains(&ticks) {
-            const SAMPLE: u64 = 1 << 20;
             let now = self.now();
             let nanos_left = 1_000_000 - u64::from(now.subsec_nanos() % 1_000_000);
-            let ticks_left = nanos_left * SAMPLE / (self.span(SAMPLE).as_nanos() as u64).max(1);
+            let ticks_left = (nanos_left as f64 / self.nanos_per_tick) as u64;
             // The margin covers the error in the counter's measured rate.
             (ms, within) = (now.as_millis() as u64, ticks..ticks + ticks_left / 8 * 7);
         }
@@ -37,11 +94,11 @@ impl Clock for SystemClock {
     }
 
     fn ticks(&self) -> u64 {
-        self.0.raw()
+        if self.counts_cycles { cycles::read() } else { self.started.elapsed().as_nanos() as u64 }
     }
 
     fn span(&self, ticks: u64) -> Duration {
-        self.0.delta(0, ticks)
+        Duration::from_nanos((ticks as f64 * self.nanos_per_tick) as u64)
     }
 }
 

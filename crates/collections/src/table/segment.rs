@@ -114,11 +114,13 @@ impl<T: Element> Segment<T> {
     #[inline(always)]
     pub fn find(&self, hash: KeyHash, key: &[u8]) -> Option<usize> {
         let tag = self.tag(hash.0);
-        let hinted = hash.hint().map(|distance| self.home(tag) + distance);
-        let is_key = |&index: &usize| {
-            self.tagged(index, tag).is_some_and(|element| same(element.key(), key))
-        };
-        hinted.filter(is_key).or_else(|| self.search(tag, key))
+        if let Some(index) = hash.hint().map(|distance| self.home(tag) + distance)
+            && let Some(element) = self.tagged(index, tag)
+            && same(element.key(), key)
+        {
+            return Some(index);
+        }
+        self.search(tag, key)
     }
 
     #[inline(never)]
