@@ -25,6 +25,8 @@ const SERVICES: Services = Services {
 pub enum StartError {
     #[error("the system gave no random bytes: {0}")]
     Entropy(getrandom::Error),
+    #[error("could not get a port, a directory or a thread: {0}")]
+    Setup(std::io::Error),
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),
     #[error(transparent)]

@@ -12,11 +12,13 @@ static HEAP: mooli::Heap = mooli::Heap;
 
 const USAGE: &str = "\
 Usage: mooli [file.conf | -] [--directive value ...]
+       mooli cli [OPTIONS] [COMMAND ...]
        mooli check [--salvage] PATH
        mooli --help | --version
 
 Starts a Redis-compatible server, by default on port 6379 of this machine only.
 The directives are those of redis.conf, and flags override the file.
+`cli` is a terminal client, with a --help of its own.
 `check` verifies a snapshot, a log or a data directory, and reports what is in it.
 
 Examples:
@@ -30,17 +32,16 @@ fn main() -> ExitCode {
         Some("-h" | "--help") => print(USAGE),
         Some("-v" | "--version") => print(concat!("mooli ", env!("CARGO_PKG_VERSION"))),
         Some("check") => check::check(&args[1..]).and_then(|report| print(&report)),
-        _ => serve::serve(args),
+        Some("cli") => mooli_console::cli::run(&args[1..]),
+        _ => serve::serve(args).map(|()| ExitCode::SUCCESS),
     };
-    outcome.map_or_else(
-        |error| {
-            eprintln!("mooli: {error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    outcome.unwrap_or_else(|error| {
+        eprintln!("mooli: {error:#}");
+        ExitCode::FAILURE
+    })
 }
 
-fn print(text: &str) -> anyhow::Result<()> {
-    Ok(writeln!(io::stdout(), "{}", text.trim_end())?)
+fn print(text: &str) -> anyhow::Result<ExitCode> {
+    writeln!(io::stdout(), "{}", text.trim_end())?;
+    Ok(ExitCode::SUCCESS)
 }

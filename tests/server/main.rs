@@ -1,7 +1,9 @@
 //! The `mooli` program, as operators and clients meet it. These tests need nothing installed.
 
+mod cli;
 mod command_reference;
 mod declared_keys;
+mod embedded;
 mod metrics;
 mod migrate;
 mod process;

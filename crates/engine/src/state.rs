@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const WRITES_REFUSED = 1 << 2;
         /// Writes wait, and nothing expires, while the server prepares to stop.
         const STOPPING = 1 << 3;
+        /// The server has stopped, so every thread must end and let go of the engine.
+        const STOPPED = 1 << 31;
         /// A snapshot is being taken.
         const SNAPSHOT = 1 << 4;
         /// Memory has a limit, so a command may have to make room first.

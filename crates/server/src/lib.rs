@@ -135,6 +135,7 @@ impl Drop for Serving {
     fn drop(&mut self) {
         let shared = Shared::of(&self.engine);
         shared.listeners.close();
+        self.engine.state.set(mooli_engine::state::Conditions::STOPPED, true);
         shared.stopped.store(true, Ordering::Release);
         shared.inboxes.iter().for_each(|inbox| inbox.rouse());
         let _ = shared.metrics_waker.wake();

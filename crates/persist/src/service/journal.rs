@@ -101,9 +101,9 @@ impl Journal {
     }
 
     /// The sync thread.
-    pub fn run(&self, engine: &Engine) -> ! {
+    pub fn run(&self, engine: &Engine) {
         let (mut retried, mut synced) = (Instant::now(), Instant::now());
-        loop {
+        while !engine.state.is(Conditions::STOPPED) {
             thread::park_timeout(TICK);
             if retried.elapsed() >= TICK {
                 retried = Instant::now();

@@ -19,10 +19,10 @@ use crate::store::{Logging, Store};
 const TICK: Duration = Duration::from_millis(100);
 const SCRIPT_RUNS: &str = "a script is still running";
 
-pub(super) fn run(engine: &Engine) -> ! {
+pub(super) fn run(engine: &Engine) {
     let persistence = Persistence::of(engine);
     let store = persistence.store.get().expect("the data was loaded");
-    loop {
+    while !engine.state.is(Conditions::STOPPED) {
         {
             let mut schedule = persistence.schedule.lock();
             if schedule.pending.is_none() || schedule.stopping {

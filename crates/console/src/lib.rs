@@ -1,0 +1,5 @@
+//! mooli's own clients. They speak only the wire protocol, so they work with Redis and Valkey too.
+
+mod catalog;
+pub mod cli;
+mod client;
