@@ -11,7 +11,7 @@ use mooli_server::{Bound, Serving, ShutdownHook, Stopper, SystemClock};
 
 /// What must be done, in this order, before the server stops.
 const SHUTDOWN_HOOKS: &[ShutdownHook] = &[|engine, options| {
-    mooli_persist::shut_down(engine, options).map_err(|error| error.to_string())
+    mooli_replication::shut_down(engine, options).map_err(|error| error.to_string())
 }];
 
 const SERVICES: Services = Services {
@@ -33,6 +33,8 @@ pub enum StartError {
     Config(#[from] mooli_config::LoadError),
     #[error(transparent)]
     Data(#[from] mooli_persist::Error),
+    #[error("could not start replication: {0}")]
+    Replication(std::io::Error),
     #[error(transparent)]
     Server(#[from] mooli_server::StartError),
 }
@@ -62,6 +64,7 @@ impl Instance {
         let mut engine = Engine::new(config, Arc::new(SystemClock::default()), seed);
         let bound = Bound::new(&mut engine)?;
         mooli_persist::install(&mut engine);
+        mooli_replication::install(&mut engine);
         mooli_script::install(&mut engine);
         mooli_migrate::install(&mut engine, mooli_migrate::dial);
         install(&mut engine);
@@ -70,7 +73,8 @@ impl Instance {
         let engine = Arc::new(engine);
         mooli_script::enable_debugger(&engine);
         mooli_migrate::start(&engine).map_err(StartError::Thread)?;
-        let loading = mooli_persist::start(&engine)?;
+        mooli_replication::start(&engine).map_err(StartError::Replication)?;
+        let loading = mooli_persist::start(&engine, mooli_replication::resume)?;
         let serving = bound.serve(&engine)?;
         Ok((Self { engine, serving }, loading))
     }

@@ -13,7 +13,8 @@ use mooli_resp::{quote, split_words};
 use mooli_transcript::Rig;
 
 /// These need a whole process. None takes a key.
-const NOT_RUN: &[&str] = &["bgrewriteaof", "bgsave", "debug", "save", "shutdown"];
+const NOT_RUN: &[&str] =
+    &["psync", "sync", "wait", "waitaof", "bgrewriteaof", "bgsave", "debug", "save", "shutdown"];
 /// These name no key, and may look at all of them.
 const WHOLE_KEYSPACE: &[&str] = &["delmatch", "keys", "randomkey", "scan"];
 
@@ -36,6 +37,7 @@ const FIXTURES: &[&[&str]] = &[
 
 fn install(engine: &mut Engine) {
     mooli_persist::install(engine);
+    mooli_replication::install(engine);
     mooli_script::install(engine);
     mooli_migrate::install(engine, |_, _, _, _| Err(std::io::ErrorKind::NotConnected.into()));
 }

@@ -147,6 +147,24 @@ impl Syntax<Duration> for Seconds {
     }
 }
 
+/// Like [`Seconds`], but not zero.
+pub(crate) struct SomeSeconds;
+
+impl Syntax<Duration> for SomeSeconds {
+    fn parse(&self, text: &[u8], value: &mut Duration) -> Result<(), String> {
+        *value = Duration::from_secs(Integer::read(text, &(1..=INT_MAX))?);
+        Ok(())
+    }
+
+    fn show(&self, value: &Duration) -> Vec<u8> {
+        Seconds.show(value)
+    }
+
+    fn describe(&self) -> String {
+        "seconds, 1 or more".into()
+    }
+}
+
 pub(crate) struct Milliseconds;
 
 impl Syntax<Duration> for Milliseconds {

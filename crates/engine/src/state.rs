@@ -32,8 +32,18 @@ bitflags::bitflags! {
         const ALL_PAUSED = 1 << 7;
         /// Some client has sent MONITOR.
         const MONITORED = 1 << 8;
+        /// The server follows a primary, which alone expires and evicts keys.
+        const REPLICA = 1 << 16;
+        /// Clients' writes are refused, because they belong on the primary.
+        const READ_ONLY = 1 << 17;
+        /// Writes are refused, because they would reach too few replicas.
+        const TOO_FEW_REPLICAS = 1 << 18;
+        /// The data may be out of date, and is not to be served.
+        const STALE = 1 << 19;
+        /// Writes wait, and nothing expires, until the server has its new role.
+        const CHANGING_ROLE = 1 << 20;
         /// MIGRATE is waiting for another server to take some keys.
-        const IN_TRANSIT = 1 << 16;
+        const IN_TRANSIT = 1 << 24;
     }
 }
 
@@ -103,6 +113,14 @@ impl State {
             .iter()
             .find(|(other, _)| *other == condition)
             .map_or(Ok(()), |(_, why)| Err(why.clone()))
+    }
+
+    /// Whether a client may write.
+    #[inline]
+    pub fn check_writable(&self) -> Result<(), Error> {
+        self.check(Conditions::WRITES_REFUSED)?;
+        self.check(Conditions::TOO_FEW_REPLICAS)?;
+        self.check(Conditions::READ_ONLY)
     }
 
     /// How often FLUSHALL has run, which calls for a new snapshot.

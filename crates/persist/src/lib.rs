@@ -16,4 +16,6 @@ mod store;
 pub use check::{check, check_on, salvage};
 pub use disk::{Access, Disk, DiskFile};
 pub use error::Error;
-pub use service::{Loading, install, shut_down, start};
+pub use service::{
+    Incoming, Loading, has_synced, install, receive, shut_down, start, sync_until, write_snapshot,
+};

@@ -9,6 +9,7 @@ mod journal;
 mod load;
 mod saver;
 mod schedule;
+mod transfer;
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -17,12 +18,15 @@ use std::time::Duration;
 
 use journal::Journal;
 use mooli_config::{Config, ShutdownOptions};
+use mooli_engine::effects::Position;
 use mooli_engine::info::Section;
 use mooli_engine::settings::Rejected;
 use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Group};
+use mooli_rdb::Metadata;
 use parking_lot::{Condvar, Mutex};
 use schedule::Schedule;
+pub use transfer::{Incoming, receive, write_snapshot};
 
 use crate::disk::{Directory, RealDisk};
 use crate::error::{Error, Result};
@@ -51,7 +55,6 @@ impl Persistence {
 pub fn install(engine: &mut Engine) {
     engine.attach(Persistence::default());
     engine.register(Group::Server, commands::SAVING);
-    engine.register(Group::Connection, commands::WAITING);
     engine.info.add(Section::Persistence, info::report);
     engine.settings.listen(follow_settings);
 }
@@ -88,7 +91,10 @@ impl Loading {
 }
 
 /// Locks the files and starts loading them. A small data set is loaded before this returns.
-pub fn start(engine: &Arc<Engine>) -> Result<Loading> {
+///
+/// `on_loaded` is called before the data can change. If the data is exactly a snapshot's, it is
+/// given that snapshot's auxiliary fields.
+pub fn start(engine: &Arc<Engine>, on_loaded: fn(&Engine, &Metadata)) -> Result<Loading> {
     let (persistence, config) = (Persistence::of(engine), engine.settings.get());
     let location = location(&config);
     let lock = location.lock(config.appendonly || !config.save.is_empty())?;
@@ -107,7 +113,7 @@ pub fn start(engine: &Arc<Engine>) -> Result<Loading> {
     let (report, outcome) = mpsc::channel();
     let logging = config.appendonly;
     let load_and_save = move |engine: &Engine| {
-        let outcome = load::load(engine, location, lock, logging);
+        let outcome = load::load(engine, location, lock, logging, on_loaded);
         let loaded = outcome.is_ok();
         // Nobody listens if the server is already stopping.
         let _ = report.send(outcome);
@@ -124,8 +130,23 @@ pub fn start(engine: &Arc<Engine>) -> Result<Loading> {
 
 /// Saves as `options` and the settings ask, and closes the log. Writes must be
 /// waiting already. After `Ok` the process must exit; after an error it can go on.
-pub fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<()> {
-    saver::shut_down(engine, options).map_err(survive)
+/// The snapshot gets `labels` among its auxiliary fields.
+pub fn shut_down(
+    engine: &Engine,
+    options: ShutdownOptions,
+    labels: &[(&str, String)],
+) -> Result<()> {
+    saver::shut_down(engine, options, labels).map_err(survive)
+}
+
+/// Whether the effects up to `position` are in the log, and would survive a power cut.
+pub fn has_synced(engine: &Engine, position: Position) -> bool {
+    Persistence::of(engine).journal.has_synced(position)
+}
+
+/// Has the log synced at once, and again until `is_done`, which is asked after each time.
+pub fn sync_until(engine: &Engine, is_done: impl Fn(&Engine) -> bool + Send + 'static) {
+    Persistence::of(engine).journal.sync_until(Box::new(is_done));
 }
 
 /// Passes an error through, unless the server cannot go on after it.

@@ -74,16 +74,23 @@ pub(crate) fn load(file: &File, target: &impl Target) -> Result<Loaded> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let threads = cores.min((file.size_bytes()? / MIN_BYTES_PER_THREAD) as usize);
     let loaded = read(file.reader(0), threads, target).map_err(|error| explain(file, error))?;
-    on_threads(threads, || target.index()).into_iter().collect::<Result<(), _>>().map_err(
-        |record| {
-            file.unusable(0, format!("the key \"{}\" is repeated", record.key().escape_ascii()))
-        },
-    )?;
-    if let Some(floor) = text(&loaded.metadata, aux::FENCE).and_then(|digits| digits.parse().ok()) {
+    index(threads, target).map_err(|problem| file.unusable(0, problem))?;
+    complete(&loaded.metadata, target).map_err(|problem| file.unusable(0, problem))?;
+    Ok(loaded)
+}
+
+/// Puts what has been read and indexed into service.
+pub(crate) fn complete(metadata: &Metadata, target: &impl Target) -> Result<(), String> {
+    if let Some(floor) = text(metadata, aux::FENCE).and_then(|digits| digits.parse().ok()) {
         target.raise_token_floor(floor);
     }
-    target.complete(&loaded.metadata.functions).map_err(|problem| file.unusable(0, problem))?;
-    Ok(loaded)
+    target.complete(&metadata.functions)
+}
+
+/// Builds the tables of what has been [`read`].
+pub(crate) fn index(threads: usize, target: &impl Target) -> Result<(), String> {
+    let outcome = on_threads(threads, || target.index()).into_iter().collect::<Result<(), _>>();
+    outcome.map_err(|record| format!("the key \"{}\" is repeated", record.key().escape_ascii()))
 }
 
 /// Runs `work` on this thread and as many others as make up `threads`.
@@ -100,7 +107,7 @@ struct Shared<R> {
     failed: bool,
 }
 
-fn read(
+pub(crate) fn read(
     source: impl Read + Send,
     threads: usize,
     target: &impl Target,

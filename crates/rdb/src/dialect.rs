@@ -17,7 +17,8 @@ impl Version {
     pub const PORTABLE: Self = Self(11);
     /// Needed for hash-field deadlines. Loads in Redis from 7.4.
     pub const FIELD_DEADLINES: Self = Self(12);
-    const VALKEY_9: Self = Self(80);
+    /// Has hash-field deadlines as Valkey 9 reads them.
+    pub const VALKEY_9: Self = Self(80);
 
     pub(crate) fn new(number: u16) -> Result<Self> {
         if matches!(number, 1..=14 | 80) { Ok(Self(number)) } else { Err(Fault::Version(number)) }
@@ -59,6 +60,7 @@ pub(crate) mod type_byte {
     pub const HASH: u8 = 4;
     pub const SORTED_SET: u8 = 5;
     pub const STREAM: u8 = 21;
+    pub const VALKEY_HASH_WITH_DEADLINES: u8 = 22;
     pub const HASH_WITH_DEADLINES: u8 = 24;
 }
 

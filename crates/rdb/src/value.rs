@@ -6,5 +6,5 @@ mod skip;
 mod stream;
 
 pub(crate) use decode::decode;
-pub(crate) use encode::{encode, type_byte, version_for};
+pub(crate) use encode::{encode, encode_valkey_hash, type_byte, version_for};
 pub(crate) use skip::skip;

@@ -11,6 +11,7 @@ impl Flags {
         ["no-writes", "allow-oom", "allow-stale", "no-cluster", "allow-cross-slot-keys"];
     pub const NO_WRITES: Self = Self(1 << 0);
     pub const ALLOW_OOM: Self = Self(1 << 1);
+    pub const ALLOW_STALE: Self = Self(1 << 2);
     pub const NO_CLUSTER: Self = Self(1 << 3);
     pub const ALLOW_CROSS_SLOT_KEYS: Self = Self(1 << 4);
 

@@ -8,6 +8,7 @@ mod clock;
 mod connection;
 mod debug;
 mod info;
+mod links;
 mod listeners;
 mod metrics;
 mod shutdown;
@@ -19,7 +20,10 @@ use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+pub use certificates::client_config;
 pub use clock::SystemClock;
+pub use connection::{Received, Transport};
+pub use links::{dial, hand_over};
 use listeners::Listeners;
 use mooli_engine::{Engine, Group, Housekeeper};
 pub use shutdown::{ShutdownHook, Stopper};

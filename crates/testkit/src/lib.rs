@@ -20,6 +20,7 @@
 mod client;
 mod dump;
 pub mod linearizable;
+mod replication;
 mod server;
 mod value;
 

@@ -193,6 +193,45 @@ settings! {
         appendfilename: String = "appendonly.aof".into(), FileName("appendfilename"), immutable();
     }
 
+    "Replication" {
+        /// The primary to follow. `REPLICAOF` changes it while the server runs.
+        replicaof: Option<Address> = None, HostAndPort, alias("slaveof"), immutable();
+        /// The user that a replica logs in to its primary as, if not the default user.
+        masteruser: Option<Secret> = None, Password, alias("primaryuser"), sensitive();
+        /// That user's password.
+        masterauth: Option<Secret> = None, Password, alias("primaryauth"), sensitive();
+        /// Makes a replica refuse its clients' writes. Those that it takes stay local.
+        replica_read_only: bool = true, YesNo, alias("slave-read-only");
+        /// Lets a replica answer while it has no link with its primary.
+        replica_serve_stale_data: bool = true, YesNo, alias("slave-serve-stale-data");
+        /// Lets a replica give up its data for a primary that has come back empty.
+        replica_allow_empty_primary: bool = false, YesNo;
+        /// Sentinel promotes the replica with the lowest, and never one with 0.
+        replica_priority: u32 = 100, Integer(0..=INT_MAX), alias("slave-priority");
+        /// Whether Sentinel tells clients of this replica.
+        replica_announced: bool = true, YesNo;
+        /// The host that a replica's primary lists it under, if not the one it connects from.
+        replica_announce_ip: Option<String> = None, Host, alias("slave-announce-ip");
+        /// The port that it is listed under. 0 is the one that it listens on.
+        replica_announce_port: u16 = 0, Integer(0..=65535), alias("slave-announce-port");
+        /// How much of the stream is kept, so that a replica can resume without a full sync.
+        repl_backlog_size: usize = 10 << 20, Size(1..=LONG_MAX);
+        /// A primary frees its backlog after this long without replicas. 0 is never.
+        repl_backlog_ttl: Duration = Duration::from_secs(3600), Seconds;
+        /// How often a primary pings its replicas.
+        repl_ping_replica_period: Duration = Duration::from_secs(10), SomeSeconds,
+            alias("repl-ping-slave-period");
+        /// Either side drops a link that has been silent for this long.
+        repl_timeout: Duration = Duration::from_secs(60), SomeSeconds;
+        /// A primary refuses writes while it has fewer good replicas than this.
+        min_replicas_to_write: usize = 0, Integer(0..=INT_MAX), alias("min-slaves-to-write");
+        /// A replica is good for this long after it was last heard from. 0 turns the check off.
+        min_replicas_max_lag: Duration = Duration::from_secs(10), Seconds,
+            alias("min-slaves-max-lag");
+        /// How long a server that is stopping waits for its replicas to catch up.
+        shutdown_timeout: Duration = Duration::from_secs(10), Seconds;
+    }
+
     "Access" {
         /// The default user's password.
         requirepass: Option<Secret> = None, Password, sensitive();
@@ -218,7 +257,7 @@ settings! {
         /// The server's private key, in PEM.
         tls_key_file: Option<PathBuf> = None, OptionalPath,
             then(reload_tls);
-        /// The authorities that sign clients' certificates, in PEM.
+        /// The authorities that sign clients' and other servers' certificates, in PEM.
         tls_ca_cert_file: Option<PathBuf> = None, OptionalPath,
             then(reload_tls);
         /// A directory of such files.
@@ -227,6 +266,12 @@ settings! {
         /// Whether a client needs a certificate.
         tls_auth_clients: ClientAuth = ClientAuth::Yes, ClientAuth::WORDS,
             then(reload_tls);
+        /// Makes a replica connect to its primary by TLS.
+        tls_replication: bool = false, YesNo;
+        /// The certificate chain to show other servers, if not `tls-cert-file`.
+        tls_client_cert_file: Option<PathBuf> = None, OptionalPath;
+        /// Its private key.
+        tls_client_key_file: Option<PathBuf> = None, OptionalPath;
         /// The versions on offer. Empty is both.
         tls_protocols: TlsProtocols = TlsProtocols { v1_2: true, v1_3: true }, ProtocolNames,
             then(reload_tls);

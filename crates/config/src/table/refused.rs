@@ -23,19 +23,16 @@ pub(super) fn settings() -> Vec<Setting> {
             "ordering by locale",
         ),
         Setting::refused("log-format", &["legacy"], log_formats, "structured messages"),
-        number("min-replicas-to-write", "replication").alias("min-slaves-to-write"),
         switch("mptcp", "Multipath TCP"),
         Setting::refused("oom-score-adj", &["no"], oom_modes, "control of the OOM score"),
         number("rdma-port", "RDMA"),
-        Setting::refused("replicaof", &["", "no one"], Phrase, "replication")
-            .alias("slaveof")
-            .immutable(),
         number("socket-mark-id", "marked sockets").immutable(),
         switch("syslog-enabled", "logging to syslog").immutable(),
         Setting::refused("tls-auth-clients-user", &["off"], Text, "logging in by certificate"),
         number("tls-auto-reload-interval", "timed reloading of certificates"),
         text("tls-ciphers", "a choice of cipher suites"),
         text("tls-ciphersuites", "a choice of cipher suites"),
+        text("tls-client-key-file-pass", "encrypted private keys").sensitive(),
         text("tls-key-file-pass", "encrypted private keys").sensitive(),
         text("unixsocketgroup", "a choice of the socket's group").immutable(),
     ]

@@ -66,9 +66,9 @@ fn bad_changes_get_redis_errors() {
         (&["dir", "/"], "dir", "can't set protected config"),
         (&["hz", "1", "HZ", "2"], "HZ", "duplicate parameter"),
         (
-            &["min-slaves-to-write", "1"],
-            "min-slaves-to-write",
-            "'min-replicas-to-write' asks for replication, which mooli does not have",
+            &["import-mode", "yes"],
+            "import-mode",
+            "'import-mode' asks for a mode without expiry and eviction, which mooli does not have",
         ),
     ] {
         assert_eq!(

@@ -62,10 +62,7 @@ fn errors_name_file_line_and_cause_but_no_password() {
             "loadmodule a.so",
             "'loadmodule a.so': 'loadmodule' asks for modules, which mooli does not have",
         ),
-        (
-            "slaveof h 1",
-            "'slaveof h 1': 'replicaof' asks for replication, which mooli does not have",
-        ),
+        ("slaveof h 65536", "'slaveof h 65536': Invalid master port"),
     ] {
         let error = Setup::new(format!("hz 5\r\n\r\n{line}\r\n")).load(&[]).unwrap_err();
         assert_eq!(error, format!("mooli.conf:3: {message}"));

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::{Client, Modes, Session};
+use super::{Class, Client, Modes, Session};
 use crate::Engine;
 
 /// A copy of a session's state as of its last batch of commands.
@@ -102,7 +102,7 @@ impl Client {
 
     /// Whether `maxmemory-clients` applies to it.
     pub(crate) fn is_evictable(&self) -> bool {
-        !self.details.activity.lock().modes.contains(Modes::NO_EVICT)
+        self.link.get().is_none() && !self.details.activity.lock().modes.contains(Modes::NO_EVICT)
     }
 
     /// Whether it waits for a key, for another thread or for a pause to end.
@@ -121,6 +121,8 @@ impl Client {
         let tracker = engine.tracking.get(self.id);
         let letters = [
             ('O', modes.contains(Modes::MONITOR)),
+            ('S', self.class() == Class::Replica),
+            ('M', self.class() == Class::Primary),
             ('P', self.is_subscribed()),
             ('x', activity.queued.is_some()),
             ('b', self.is_blocked(engine)),

@@ -8,8 +8,8 @@ mod session;
 mod ticket;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::Waker;
 
 pub use mailbox::Mailbox;
@@ -53,6 +53,8 @@ pub struct Client {
     pub(crate) subscriptions: Mutex<Subscriptions>,
     pub(crate) subscribed: AtomicBool,
     resp3: AtomicBool,
+    /// Set if the other end is a replica, or the primary.
+    link: OnceLock<Class>,
     /// What the client is waiting for, if anything.
     ticket: Mutex<Option<Ticket>>,
 }
@@ -74,7 +76,8 @@ impl Client {
 
     #[inline]
     pub fn class(&self) -> Class {
-        if self.is_subscribed() { Class::PubSub } else { Class::Normal }
+        let class = if self.is_subscribed() { Class::PubSub } else { Class::Normal };
+        self.link.get().copied().unwrap_or(class)
     }
 
     #[inline]
@@ -115,6 +118,7 @@ impl Clients {
             subscriptions: Mutex::default(),
             subscribed: AtomicBool::new(false),
             resp3: AtomicBool::new(false),
+            link: OnceLock::new(),
             ticket: Mutex::new(None),
         })
     }

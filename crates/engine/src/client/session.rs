@@ -10,8 +10,9 @@ use std::time::Duration;
 use mooli_collections::KeyHash;
 use mooli_resp::{Parser, Protocol, Reply};
 
-use super::{Client, Endpoints, Ticket};
+use super::{Class, Client, Endpoints, Ticket};
 use crate::acl::Identity;
+use crate::command::Registered;
 use crate::effects::Position;
 use crate::keyspace::Watches;
 use crate::pubsub::tracking::Selection;
@@ -87,6 +88,12 @@ pub struct Session {
     pub relay: Option<SyncSender<Vec<Vec<u8>>>>,
     /// The script debugger's state, which the engine does not look into.
     pub debugging: Option<Box<dyn Any + Send>>,
+    /// What a replica has said of itself before it syncs.
+    pub introduction: Option<Box<dyn Any + Send>>,
+    /// Who gets the connection when it is `closing`, instead of it being closed.
+    pub successor: Option<Box<dyn Any + Send>>,
+    /// The first error of a replayed stream, which ends there.
+    pub failure: Option<String>,
     /// CLIENT NO-TOUCH: commands do not count as uses of their keys.
     pub no_touch: bool,
     /// READONLY: a replica in a cluster answers reads itself.
@@ -128,6 +135,35 @@ impl Session {
         Self::of(engine.clients.create(Endpoints::default(), engine.clock.now_ms(), waker), origin)
     }
 
+    /// The session that applies a primary's stream. It is listed among the clients, and must be
+    /// ended with [`close`](Self::close).
+    pub fn of_primary(engine: &Engine, endpoints: Endpoints, waker: Waker) -> Self {
+        let client = engine.clients.create(endpoints, engine.clock.now_ms(), waker);
+        client.link.get_or_init(|| Class::Primary);
+        engine.clients.all.lock().insert(client.id, client.clone());
+        Self::of(client, Origin::Replay)
+    }
+
+    /// Makes a client into a replica's link, which gets nothing but the stream.
+    pub fn become_replica(&mut self, engine: &Engine) {
+        self.reset(engine);
+        self.client.link.get_or_init(|| Class::Replica);
+    }
+
+    #[cold]
+    pub(crate) fn note_failure(&mut self, command: Option<&Registered>, message: &[u8]) {
+        if self.origin == Origin::Replay && !std::mem::replace(&mut self.closing, true) {
+            let name = command.map_or("a command", |command| &command.full_name);
+            self.failure = Some(format!("{name} gave \"{}\"", message.escape_ascii()));
+        }
+    }
+
+    /// Whether another thread has closed the client, so that no more replies may leave.
+    #[inline]
+    pub fn is_killed(&self) -> bool {
+        self.killed || (self.client.mailbox.has_mail() && self.client.mailbox.is_killed())
+    }
+
     pub(crate) fn of(client: Arc<Client>, origin: Origin) -> Self {
         Self {
             client,
@@ -137,6 +173,9 @@ impl Session {
             closing: false,
             relay: None,
             debugging: None,
+            introduction: None,
+            successor: None,
+            failure: None,
             no_touch: false,
             reads_replica: false,
             after_exec: None,
@@ -268,7 +307,8 @@ impl Session {
             reply.raw(&mail.bytes);
         }
         self.needs = self.needs.max(mail.needs);
-        self.killed |= mail.closes;
+        // A stream is not cut off inside a batch. Whoever feeds it looks in the mailbox.
+        self.killed |= mail.closes && self.origin == Origin::Client;
         self.closing |= mail.is_last;
         if mail.resumes {
             self.unpark(engine);

@@ -2,6 +2,7 @@
 
 use mooli_resp::Protocol;
 
+use crate::state::Conditions;
 use crate::{Args, Arity, Command, Context, Error, Flags, Origin, Result};
 
 pub const COMMANDS: &[Command] = &[PING, ECHO, SELECT, HELLO, RESET, QUIT];
@@ -102,15 +103,14 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
         cx.session.client.details.labels.lock().name = name;
     }
     cx.session.set_protocol(cx.reply, protocol);
+    let role = if cx.engine.state.is(Conditions::REPLICA) { "replica" } else { "master" };
     let reply = &mut *cx.reply;
     reply.map(7);
     ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
     reply.count(2 + usize::from(reply.is_resp3()));
     reply.bulk("id");
     reply.integer(cx.session.client.id as i64);
-    ["mode", cx.engine.mode(), "role", "master", "modules"]
-        .iter()
-        .for_each(|word| reply.bulk(word));
+    ["mode", cx.engine.mode(), "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
     reply.array(0);
     Ok(())
 }

@@ -29,7 +29,6 @@ pub fn install(engine: &mut Engine) {
     engine.info.add(Section::Server, server);
     engine.info.add(Section::Clients, clients);
     engine.info.add(Section::Stats, stats);
-    engine.info.add(Section::Replication, replication);
     engine.info.add(Section::Commandstats, commands);
     engine.info.add(Section::Errorstats, errors);
     engine.info.add(Section::Latencystats, latencies);
@@ -111,11 +110,6 @@ fn stats(cx: &mut Context, fields: &mut Fields) {
     fields.add("tracking_total_keys", tracking.keys.load(Ordering::Relaxed));
     fields.add("tracking_total_items", tracking.items.load(Ordering::Relaxed));
     fields.add("tracking_total_prefixes", tracking.counts().1);
-}
-
-fn replication(_: &mut Context, fields: &mut Fields) {
-    fields.add("role", "master");
-    fields.add("connected_slaves", 0);
 }
 
 fn commands(cx: &mut Context, fields: &mut Fields) {

@@ -1,7 +1,8 @@
 //! Publishing and subscribing.
 
 use crate::pubsub::Scope;
-use crate::{Args, Arity, Command, Context, Flags, Keys, Nesting, Result};
+use crate::state::Conditions;
+use crate::{Args, Arity, Command, Context, Flags, Keys, Nesting, Origin, Result};
 
 pub const COMMANDS: &[Command] = &[
     SUBSCRIBE,
@@ -115,6 +116,14 @@ const SPUBLISH: Command =
 
 fn publish(cx: &mut Context, mut args: Args, sharded: bool) -> Result<()> {
     let (channel, payload) = (args.bytes()?, args.bytes()?);
+    // The log shares the replicas' stream, but its messages were delivered long ago.
+    if cx.session.origin == Origin::Replay && cx.engine.state.is(Conditions::LOADING) {
+        cx.reply.count(0);
+        return Ok(());
+    }
+    if cx.engine.effects.carries_messages(sharded) {
+        cx.keyspace.log(args.words());
+    }
     if let Some(routing) = &cx.engine.routing {
         (routing.relay)(cx.engine, sharded, channel, payload);
     }

@@ -94,8 +94,11 @@ impl Executor<'_> {
             }
             _ => {}
         }
+        if may_write && conditions.contains(Conditions::CHANGING_ROLE) {
+            return Ok(Admission::Wait);
+        }
         if writes {
-            engine.state.check(Conditions::WRITES_REFUSED)?;
+            engine.state.check_writable()?;
         }
         if session.client.is_subscribed()
             && !session.client.is_resp3()
@@ -105,6 +108,9 @@ impl Executor<'_> {
                 "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context",
                 command.full_name
             )));
+        }
+        if !flags.contains(Flags::STALE) {
+            engine.state.check(Conditions::STALE)?;
         }
         if conditions.contains(Conditions::LOADING) && !flags.contains(Flags::LOADING) {
             return Err(Error::Loading);

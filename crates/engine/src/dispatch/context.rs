@@ -6,6 +6,7 @@ use mooli_resp::Reply;
 
 use crate::client::Modes;
 use crate::command::Registered;
+use crate::effects::Position;
 use crate::{Args, Engine, Error, Flags, Keyspace, Session};
 
 /// The thread that is running a command, as far as a long script needs it.
@@ -111,6 +112,7 @@ impl<'e> Context<'_, 'e> {
         let (message, counters) = (error.message(&self.command.full_name), &self.keyspace.counters);
         counters.commands[self.command.id].failed.add(1);
         self.engine.stats.count_error(counters, &message);
+        self.session.note_failure(Some(self.command), &message);
         self.reply.bytes.truncate(start);
         self.reply.error(message);
     }
@@ -121,7 +123,13 @@ impl<'e> Context<'_, 'e> {
         let (message, counters) = (error.message(&self.command.full_name), &self.keyspace.counters);
         counters.commands[self.command.id].rejected.add(1);
         self.engine.stats.count_error(counters, &message);
+        self.session.note_failure(Some(self.command), &message);
         self.reply.error(message);
+    }
+
+    /// The last write that the client has made or could have seen.
+    pub fn needs(&self) -> Position {
+        self.session.needs.max(self.keyspace.needs)
     }
 
     /// SELECT. Inside a script it lasts until the script's runner selects again.

@@ -47,6 +47,8 @@ pub enum Stop {
 pub struct Progress {
     /// How much of the input has been dealt with, and must not be passed again.
     pub consumed: usize,
+    /// How much of that is not queued in a transaction that has yet to end.
+    pub settled: usize,
     pub stop: Stop,
 }
 
@@ -87,7 +89,7 @@ impl<'e> Executor<'e> {
         self.keyspace.needs = 0;
         self.refresh();
         self.keyspace.refresh_routing(false);
-        let mut consumed = 0;
+        let (mut consumed, mut settled) = (0, 0);
         let was_parked = session.is_parked();
         let mut stop = self.between_commands(session, reply, yield_at);
         while stop.is_none() && consumed < input.len() {
@@ -120,6 +122,7 @@ impl<'e> Executor<'e> {
                     }
                 }
                 consumed = start + end;
+                settled = if session.in_transaction() { settled } else { consumed };
                 stop = self.between_commands(session, reply, yield_at);
                 if stop.is_some() {
                     break;
@@ -141,7 +144,7 @@ impl<'e> Executor<'e> {
             session.report_activity(self.ticks);
         }
         session.needs = session.needs.max(self.keyspace.needs);
-        Progress { consumed, stop: stop.unwrap_or(Stop::NeedInput) }
+        Progress { consumed, settled, stop: stop.unwrap_or(Stop::NeedInput) }
     }
 
     fn limits(&self, session: &mut Session) -> Limits {
@@ -368,6 +371,7 @@ impl<'e> Executor<'e> {
             queue.refused = true;
         }
         engine.stats.count_error(counters, &message);
+        session.note_failure(command, &message);
         reply.error(message);
     }
 }

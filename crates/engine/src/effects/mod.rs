@@ -41,6 +41,8 @@ struct Head(AtomicU64);
 pub struct Effects {
     head: Head,
     enabled: AtomicBool,
+    /// Whether PUBLISH, and SPUBLISH, go into the stream.
+    messages: [AtomicBool; 2],
     pumped: AtomicU64,
     safe: AtomicU64,
     lanes: RwLock<Vec<Arc<Lane>>>,
@@ -54,6 +56,17 @@ impl Effects {
     #[inline]
     pub fn is_enabled(&self) -> bool {
         self.enabled.load(Ordering::Relaxed)
+    }
+
+    /// Says which published messages go into the stream. Only replicas have a use for them.
+    pub fn carry_messages(&self, plain: bool, sharded: bool) {
+        self.messages[0].store(plain, Ordering::Relaxed);
+        self.messages[1].store(sharded, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn carries_messages(&self, sharded: bool) -> bool {
+        self.messages[usize::from(sharded)].load(Ordering::Relaxed)
     }
 
     /// The position of the latest write.

@@ -82,6 +82,8 @@ impl Keyspace<'_> {
         if conditions.intersects(
             Conditions::LOADING
                 | Conditions::STOPPING
+                | Conditions::REPLICA
+                | Conditions::CHANGING_ROLE
                 | Conditions::WRITES_PAUSED
                 | Conditions::WRITES_REFUSED,
         ) {

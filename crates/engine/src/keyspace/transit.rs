@@ -27,12 +27,15 @@ impl Keyspace<'_> {
         loop {
             let outcome = self.transact(Locks::Roaming, |keyspace| {
                 keyspace.lock_all();
-                if state.is(Conditions::WRITES_PAUSED | Conditions::STOPPING) {
+                if state.is(Conditions::WRITES_PAUSED
+                    | Conditions::STOPPING
+                    | Conditions::CHANGING_ROLE)
+                {
                     return None;
                 }
                 keyspace.held.for_each(|stripe| stripe.in_transit = false);
                 state.set(Conditions::IN_TRANSIT, false);
-                Some(state.check(Conditions::WRITES_REFUSED).map(|()| settle(keyspace)))
+                Some(state.check_writable().map(|()| settle(keyspace)))
             });
             match outcome {
                 Ok(Some(outcome)) => return outcome,

@@ -58,7 +58,7 @@ impl Keyspace<'_> {
     #[inline]
     pub(crate) fn make_room(&mut self, needy: bool) -> Option<Room> {
         let limit = self.config().maxmemory;
-        let over = limit > 0 && mooli_heap::used_bytes() > limit;
+        let over = limit > 0 && self.engine.memory.counted_bytes() > limit;
         let room = over.then(|| self.engine.memory.eviction.make_room(self, needy));
         self.out_of_memory = room == Some(Room::Exhausted);
         room
@@ -144,7 +144,7 @@ impl Eviction {
         // feed further evictions.
         let excess = || {
             let credit = self.condemned_bytes.load(Relaxed);
-            mooli_heap::used_bytes().saturating_sub(ceiling.saturating_add(credit))
+            engine.memory.counted_bytes().saturating_sub(ceiling.saturating_add(credit))
         };
         let goal = excess();
         if goal == 0 || frozen {

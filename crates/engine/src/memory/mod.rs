@@ -12,6 +12,7 @@ mod sampling;
 mod stamp;
 mod walk;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use clients::ClientLimit;
@@ -51,6 +52,20 @@ pub struct Memory {
     schedule: Mutex<Schedule>,
     started_ticks: u64,
     startup_bytes: usize,
+    exempt_bytes: AtomicUsize,
+}
+
+impl Memory {
+    /// Leaves this much out of what `maxmemory` limits: what is kept for replicas that are
+    /// behind. Evicting keys for it would only give them more to catch up on.
+    pub fn exempt(&self, bytes: usize) {
+        self.exempt_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn counted_bytes(&self) -> usize {
+        mooli_heap::used_bytes().saturating_sub(self.exempt_bytes.load(Ordering::Relaxed))
+    }
 }
 
 /// Times are since the engine started.

@@ -42,9 +42,22 @@ impl Engine {
             work(&mut Cut { keyspace, position: self.effects.cut() })
         })
     }
+
+    /// Whether writers are waiting for the running snapshot to be written out.
+    pub fn is_snapshot_holding_writers(&self) -> bool {
+        self.capture.is_full()
+    }
 }
 
 impl<'e> Cut<'_, 'e> {
+    pub fn void_leases(&mut self) {
+        self.keyspace.void_leases();
+    }
+
+    pub fn has_keys(&mut self) -> bool {
+        (0..self.keyspace.engine.databases).any(|db| self.keyspace.census(db).keys > 0)
+    }
+
     /// Feeds `sink` every effect from here on.
     pub fn attach(&mut self, sink: Arc<dyn Sink>) {
         self.keyspace.engine.effects.attach(sink);

@@ -1,4 +1,4 @@
-//! SAVE, BGSAVE, BGREWRITEAOF, LASTSAVE and WAITAOF.
+//! SAVE, BGSAVE, BGREWRITEAOF and LASTSAVE.
 
 use mooli_engine::{Args, Arity, Command, Context, Error, Flags, Refusal, Result};
 
@@ -24,20 +24,12 @@ pub(super) const SAVING: &[Command] = &[
         .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST, Flags::DANGEROUS]),
 ];
 
-pub(super) const WAITING: &[Command] = &[Command::new("waitaof", waitaof)
-    .summary("Waits until the writes so far are synced to the log.")
-    .syntax("numlocal numreplicas timeout")
-    .arity(Arity::Exactly(4))
-    .flags(&[Flags::BLOCKING])];
-
 #[derive(Debug, thiserror::Error)]
 enum SaveError {
     #[error("ERR Background save already in progress")]
     Saving,
     #[error("ERR Background append only file rewriting already in progress")]
     Compacting,
-    #[error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")]
-    LogIsOff,
 }
 
 impl Refusal for SaveError {}
@@ -96,26 +88,5 @@ fn bgrewriteaof(cx: &mut Context, _: Args) -> Result<()> {
 fn lastsave(cx: &mut Context, _: Args) -> Result<()> {
     let saved_at = Persistence::of(cx.engine).schedule.lock().saved_at;
     cx.reply.integer(saved_at.as_secs() as i64);
-    Ok(())
-}
-
-fn waitaof(cx: &mut Context, mut args: Args) -> Result<()> {
-    let local = args.integer_in(0..=1)? == 1;
-    let replicas = args.count(0, Error::NotPositive)?;
-    let timeout = args.timeout_ms(cx.keyspace.now_ms())?;
-    if local && !cx.keyspace.config().appendonly {
-        return Err(SaveError::LogIsOff.into());
-    }
-    let (journal, position) = (&Persistence::of(cx.engine).journal, cx.engine.effects.head());
-    let satisfied = replicas == 0 && (!local || journal.has_synced(position));
-    if satisfied || !cx.can_block() {
-        journal.answer_wait(position, cx.reply);
-        return Ok(());
-    }
-    let on_timeout = journal.clone();
-    let ticket = cx.park_for(timeout, move |reply| on_timeout.answer_wait(position, reply));
-    if replicas == 0 {
-        journal.wait_for_sync(position, ticket);
-    }
     Ok(())
 }

@@ -7,10 +7,9 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use mooli_config::{AppendFsync, Config};
+use mooli_engine::Engine;
 use mooli_engine::effects::{Position, Sink};
 use mooli_engine::state::Conditions;
-use mooli_engine::{Engine, Ticket};
-use mooli_resp::Reply;
 use parking_lot::Mutex;
 
 use super::survive;
@@ -23,6 +22,9 @@ const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, bu
     instance is configured to report errors during writes if RDB snapshotting fails \
     (stop-writes-on-bgsave-error option). Please check the Redis logs for details about the RDB error.";
 
+/// Says, after a sync, whether it has what it wanted.
+type Waiter = Box<dyn Fn(&Engine) -> bool + Send>;
+
 #[derive(Default)]
 pub(super) struct Journal {
     pub log: Arc<Log>,
@@ -32,8 +34,7 @@ pub(super) struct Journal {
     stop_after_failed_save: AtomicBool,
     sync_always: AtomicBool,
     sync_each_second: AtomicBool,
-    /// Clients in WAITAOF.
-    waiters: Mutex<Vec<(Position, Ticket)>>,
+    waiters: Mutex<Vec<Waiter>>,
     refusal: Mutex<Option<String>>,
     links: OnceLock<(Weak<Engine>, Thread)>,
 }
@@ -88,15 +89,8 @@ impl Journal {
         self.in_force.load(Ordering::Acquire) && self.log.synced() >= position
     }
 
-    /// Writes WAITAOF's reply: whether the local log has `position`, and how many replicas do.
-    pub fn answer_wait(&self, position: Position, reply: &mut Reply) {
-        reply.array(2);
-        reply.integer(i64::from(self.has_synced(position)));
-        reply.integer(0);
-    }
-
-    pub fn wait_for_sync(&self, position: Position, ticket: Ticket) {
-        self.waiters.lock().push((position, ticket));
+    pub fn sync_until(&self, is_done: Waiter) {
+        self.waiters.lock().push(is_done);
         self.wake_syncer();
     }
 
@@ -123,12 +117,7 @@ impl Journal {
                 self.log.sync().map_err(survive).expect("a failed sync is fatal");
             }
             engine.effects.refresh();
-            self.waiters.lock().retain(|(position, ticket)| {
-                if self.has_synced(*position) {
-                    ticket.finish(|reply| self.answer_wait(*position, reply));
-                }
-                ticket.is_open()
-            });
+            self.waiters.lock().retain(|is_done| !is_done(engine));
         }
     }
 }

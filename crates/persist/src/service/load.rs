@@ -11,7 +11,7 @@ use mooli_collections::stream::NodeLimits;
 use mooli_engine::snapshot::Dataset;
 use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Executor, Origin, Session, Stop};
-use mooli_rdb::Fault;
+use mooli_rdb::{Fault, Metadata};
 use mooli_resp::{Protocol, Reply, encode_command, parse_integer};
 use parking_lot::{Mutex, RwLock};
 
@@ -38,6 +38,7 @@ pub(super) fn load(
     location: Location,
     lock: Option<File>,
     logging: bool,
+    on_loaded: fn(&Engine, &Metadata),
 ) -> Result<()> {
     let (persistence, started) = (Persistence::of(engine), Instant::now());
     let progress = &persistence.progress;
@@ -46,7 +47,7 @@ pub(super) fn load(
     let mut replayer = Replayer::new(engine);
     let mut apply = |run: &Run| replayer.run(run.bytes);
     let announce = |bytes| progress.total_bytes.store(bytes, Relaxed);
-    let recovered = recover(&location, &target, &mut apply, announce)?;
+    let mut recovered = recover(&location, &target, &mut apply, announce)?;
     engine.stats.reset();
 
     if recovered.torn_bytes > 0 {
@@ -62,24 +63,27 @@ pub(super) fn load(
     }
     persistence.schedule.lock().saved_flushes = engine.state.flushes();
 
+    let metadata = std::mem::take(&mut recovered.metadata);
+    let metadata = if recovered.replayed_bytes == 0 { metadata } else { Metadata::default() };
     let mut store =
         Store::new(location, lock, persistence.journal.log.clone(), recovered, logging)?;
     if logging {
         saver::attach(engine, &store)?;
     }
     if let Logging::Starting(_) = store.logging() {
-        saver::save(engine, &mut store, || {})?;
+        saver::save(engine, &mut store, &[], || {})?;
     }
     saver::publish(engine, &store);
     persistence.store.get_or_init(|| Mutex::new(store));
+    on_loaded(engine, &metadata);
     engine.state.set(Conditions::LOADING, false);
     Ok(())
 }
 
-struct Loader<'e> {
-    engine: &'e Engine,
-    progress: &'e Progress,
-    dataset: RwLock<Dataset>,
+pub(super) struct Loader<'e> {
+    pub engine: &'e Engine,
+    pub progress: &'e Progress,
+    pub dataset: RwLock<Dataset>,
 }
 
 impl Target for Loader<'_> {
@@ -119,6 +123,9 @@ impl Target for Loader<'_> {
         adopted.map_err(|error| error.to_string())?;
 
         let (mut commands, changes) = (Vec::new(), || self.engine.stats.changes());
+        if !self.engine.libraries.lock().is_empty() {
+            encode_command(&mut commands, &[b"FUNCTION", b"FLUSH"]);
+        }
         functions
             .iter()
             .for_each(|source| encode_command(&mut commands, &[b"FUNCTION", b"LOAD", source]));
@@ -129,8 +136,8 @@ impl Target for Loader<'_> {
 
     fn advance(&self, bytes: u64) {
         let before = self.progress.loaded_bytes.fetch_add(bytes, Relaxed);
-        if (before + bytes) / REPORT_EVERY_BYTES > before / REPORT_EVERY_BYTES {
-            let total = self.progress.total_bytes.load(Relaxed);
+        let total = self.progress.total_bytes.load(Relaxed);
+        if total > 0 && (before + bytes) / REPORT_EVERY_BYTES > before / REPORT_EVERY_BYTES {
             tracing::info!("Loading: {} of {} MiB", (before + bytes) >> 20, total >> 20);
         }
     }

@@ -11,9 +11,8 @@ use mooli_engine::{Engine, Ticket};
 use mooli_rdb::Writer;
 
 use super::schedule::{Job, Situation, Sizes};
-use super::{Persistence, survive};
+use super::{Persistence, survive, write_snapshot};
 use crate::error::{Error, Result};
-use crate::snapshot::aux;
 use crate::store::{Logging, Store};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -74,7 +73,7 @@ fn stop_or_move(engine: &Engine, store: &mut Store) -> Result<()> {
     outcome
 }
 
-fn stop_logging(engine: &Engine, store: &mut Store) -> Result<()> {
+pub(super) fn stop_logging(engine: &Engine, store: &mut Store) -> Result<()> {
     let journal = &Persistence::of(engine).journal;
     journal.in_force.store(false, Ordering::Release);
     engine.effects.detach(&**journal);
@@ -104,7 +103,7 @@ fn perform(engine: &Engine, store: &mut Store, mut job: Job) {
         }
     };
     let outcome = if wants_logging { start_logging(engine, store) } else { Ok(()) }
-        .and_then(|()| save(engine, store, || answer_bgsave(&mut job.await_cut)))
+        .and_then(|()| save(engine, store, &[], || answer_bgsave(&mut job.await_cut)))
         .map_err(survive);
 
     let abandoned = outcome.is_err() && persistence.schedule.lock().is_overtaken();
@@ -158,7 +157,12 @@ fn start_logging(engine: &Engine, store: &mut Store) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn save(engine: &Engine, store: &mut Store, after_cut: impl FnOnce()) -> Result<()> {
+pub(super) fn save(
+    engine: &Engine,
+    store: &mut Store,
+    labels: &[(&str, String)],
+    after_cut: impl FnOnce(),
+) -> Result<()> {
     let persistence = Persistence::of(engine);
     let mut counts = (0, 0);
     let cut = || {
@@ -169,7 +173,10 @@ pub(super) fn save(engine: &Engine, store: &mut Store, after_cut: impl FnOnce())
         after_cut();
         Ok((point, snapshot))
     };
-    store.save(cut, |snapshot, writer| write(engine, snapshot, writer))?;
+    store.save(cut, |snapshot, writer| {
+        labels.iter().for_each(|(name, value)| writer.aux(name, value));
+        write(engine, snapshot, writer)
+    })?;
     let mut schedule = persistence.schedule.lock();
     (schedule.saved_changes, schedule.saved_flushes) = counts;
     schedule.saved_at = engine.clock.now();
@@ -178,40 +185,34 @@ pub(super) fn save(engine: &Engine, store: &mut Store, after_cut: impl FnOnce())
 
 fn write(
     engine: &Engine,
-    mut snapshot: Snapshot,
+    snapshot: Snapshot,
     writer: &mut Writer<impl io::Write>,
 ) -> io::Result<()> {
     let schedule = &Persistence::of(engine).schedule;
-    writer.aux(aux::CREATED, engine.clock.now().as_secs());
-    writer.aux(aux::FENCE, engine.fence.high_water());
-    snapshot.libraries.iter().for_each(|source| writer.function(source));
-    for (database, census) in (0..).zip(&snapshot.databases).filter(|(_, census)| census.keys > 0) {
-        writer.size_hint(database, census.keys as u64, census.expiring as u64);
-    }
     schedule.lock().keys_to_save = snapshot.databases.iter().map(|census| census.keys as u64).sum();
-    let mut keys = 0;
-    while snapshot.next_slice(|database, record| {
-        writer.record(database as u64, record);
-        keys += 1;
-    }) {
-        writer.drain()?;
+    write_snapshot(engine, snapshot, writer, |keys| {
         let mut schedule = schedule.lock();
         schedule.keys_saved = keys;
         if schedule.is_overtaken() {
-            return Err(io::Error::other("the save was abandoned"));
+            Err(io::Error::other("the save was abandoned"))
+        } else {
+            Ok(())
         }
-    }
-    Ok(())
+    })
 }
 
-pub(super) fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<()> {
+pub(super) fn shut_down(
+    engine: &Engine,
+    options: ShutdownOptions,
+    labels: &[(&str, String)],
+) -> Result<()> {
     let persistence = Persistence::of(engine);
     // Data that is still loading must not replace the files that it comes from.
     let Some(store) = persistence.store.get() else { return Ok(()) };
     persistence.schedule.lock().stopping = true;
     let outcome = loop {
         match store.try_lock_for(TICK) {
-            Some(mut store) => break close(engine, &mut store, options),
+            Some(mut store) => break close(engine, &mut store, options, labels),
             // A save cannot get past a script that never ends, but the log needs no stripe.
             None if engine.state.is(Conditions::BUSY) && (options.nosave || options.force) => {
                 engine.effects.pump();
@@ -227,14 +228,19 @@ pub(super) fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<()>
     outcome
 }
 
-fn close(engine: &Engine, store: &mut Store, options: ShutdownOptions) -> Result<()> {
+fn close(
+    engine: &Engine,
+    store: &mut Store,
+    options: ShutdownOptions,
+    labels: &[(&str, String)],
+) -> Result<()> {
     let persistence = Persistence::of(engine);
     stop_or_move(engine, store)?;
     let switching_on = persistence.schedule.lock().wants_logging && store.logging() != Logging::On;
     let by_settings = switching_on || !engine.settings.get().save.is_empty();
     if options.save || (by_settings && !options.nosave) {
         tracing::info!("Saving the final snapshot");
-        if let Err(error) = save(engine, store, || {}).map_err(survive) {
+        if let Err(error) = save(engine, store, labels, || {}).map_err(survive) {
             let logged = store.logging() == Logging::On && !options.save;
             if !logged && !options.force {
                 return Err(error);

@@ -1,5 +1,7 @@
 //! Works out which files belong together, and loads them. Nothing here writes.
 
+use mooli_rdb::Metadata;
+
 use super::{Link, Location};
 use crate::disk::{Access, File};
 use crate::error::{Error, Result};
@@ -25,6 +27,8 @@ pub(crate) struct Recovered {
     /// The size of the effects that were replayed, and so are in no snapshot.
     pub replayed_bytes: u64,
     pub torn_bytes: u64,
+    /// The snapshot's, unless it was one of Redis' append-only files.
+    pub metadata: Metadata,
 }
 
 impl Recovered {
@@ -58,6 +62,7 @@ pub(crate) fn recover(
         snapshot_bytes: 0,
         replayed_bytes: 0,
         torn_bytes: 0,
+        metadata: Metadata::default(),
     };
 
     if let Some(foreign) = &foreign
@@ -80,6 +85,7 @@ pub(crate) fn recover(
     }
 
     let mark = loaded.as_ref().and_then(|loaded| snapshot::mark(&loaded.metadata));
+    recovered.metadata = loaded.map(|loaded| loaded.metadata).unwrap_or_default();
     let marked = |segment: &Segment| mark.filter(|mark| mark.history == segment.header.history);
     let next = directory.open_if_present(&names.next_segment())?.map(Segment::open);
     match next {

@@ -6,7 +6,7 @@ use crc_fast::Digest;
 use mooli_collections::{Contents, Record};
 
 use super::{STALE_AT, opcode};
-use crate::dialect::Version;
+use crate::dialect::{Version, type_byte};
 use crate::put::Put;
 use crate::{checksum, value};
 
@@ -21,6 +21,7 @@ pub struct Writer<W> {
     digest: Digest,
     failure: Option<io::Error>,
     database: Option<u64>,
+    version: Version,
     needed: Version,
     /// How full the buffer may get before it is written out.
     limit_bytes: usize,
@@ -31,7 +32,7 @@ impl<W: Write> Writer<W> {
         let failure = output.write_all(&version.magic()).err();
         let (buffer, digest) = (Vec::new(), checksum::digest());
         let (needed, limit_bytes) = (Version::PORTABLE, BUFFER_BYTES);
-        Self { output, buffer, digest, failure, database: None, needed, limit_bytes }
+        Self { output, buffer, digest, failure, database: None, version, needed, limit_bytes }
     }
 
     pub fn aux(&mut self, name: &str, value: impl ToString) {
@@ -69,6 +70,11 @@ impl<W: Write> Writer<W> {
         }
         let type_byte = value::type_byte(record);
         self.needed = self.needed.max(value::version_for(type_byte));
+        if type_byte == type_byte::HASH_WITH_DEADLINES && self.version.is_valkey() {
+            self.put(&[type_byte::VALKEY_HASH_WITH_DEADLINES]);
+            self.put_string(record.key());
+            return value::encode_valkey_hash(record, self);
+        }
         self.put(&[type_byte]);
         self.put_string(record.key());
         value::encode(record, self);

@@ -79,3 +79,14 @@ fn hash(hash: Hash, out: &mut impl Put) {
         out.put_element(field.value);
     }
 }
+
+/// A hash with deadlines as Valkey has it: each field's follows its value, and is -1 for none.
+pub(crate) fn encode_valkey_hash(record: &Record, out: &mut impl Put) {
+    let hash = Hash::new(record);
+    out.put_length(hash.len() as u64);
+    for field in hash.iter() {
+        out.put_element(field.name);
+        out.put_element(field.value);
+        out.put_time_ms(field.deadline.map_or(-1, |deadline| deadline as i64));
+    }
+}

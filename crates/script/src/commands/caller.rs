@@ -23,7 +23,16 @@ impl Rules {
     #[inline]
     pub fn admit(cx: &Context, flags: Option<shebang::Flags>) -> Result<Self> {
         let read_only = cx.command.flags.contains(Flags::READONLY);
-        let Some(flags) = flags else { return Ok(Self { read_only, allows_oom: false }) };
+        let Some(flags) = flags else {
+            cx.engine.state.check(Conditions::STALE)?;
+            return Ok(Self { read_only, allows_oom: false });
+        };
+        if !flags.has(shebang::Flags::ALLOW_STALE) && cx.engine.state.is(Conditions::STALE) {
+            return Err(Error::other(
+                "MASTERDOWN Link with MASTER is down, replica-serve-stale-data is set to 'no' and \
+                 'allow-stale' flag is not set on the script.",
+            ));
+        }
         if flags.has(shebang::Flags::NO_WRITES) {
             return Ok(Self { read_only: true, allows_oom: true });
         }
@@ -32,7 +41,7 @@ impl Rules {
                 "ERR Can not execute a script with write flag using *_ro command.",
             ));
         }
-        cx.engine.state.check(Conditions::WRITES_REFUSED)?;
+        cx.engine.state.check_writable()?;
         if !flags.has(shebang::Flags::ALLOW_OOM) && cx.keyspace.was_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
@@ -132,6 +141,9 @@ fn check(
     if flags.contains(Flags::NOSCRIPT) {
         return Err(Error::other("ERR This Redis command is not allowed from script"));
     }
+    if !flags.contains(Flags::STALE) && cx.engine.state.is(Conditions::STALE) {
+        return Err(Error::other("ERR Can not execute the command on a stale replica"));
+    }
     cx.authorize(args)?;
     reach.check(cx, args)?;
     if rules.read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
@@ -141,7 +153,7 @@ fn check(
     if !flags.contains(Flags::WRITE) || watch.has_written() {
         return Ok(());
     }
-    cx.engine.state.check(Conditions::WRITES_REFUSED)?;
+    cx.engine.state.check_writable()?;
     if flags.contains(Flags::DENYOOM) && !rules.allows_oom && cx.keyspace.was_out_of_memory() {
         return Err(Error::OutOfMemory);
     }

@@ -85,6 +85,10 @@ impl TlsStream {
         Ok(())
     }
 
+    pub fn is_handshaking(&self) -> bool {
+        self.session.is_handshaking()
+    }
+
     pub fn has_unsent(&self) -> bool {
         self.session.wants_write()
     }

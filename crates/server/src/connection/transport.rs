@@ -130,6 +130,10 @@ impl Transport {
         matches!(self, Self::Tls(tls) if tls.has_unsent())
     }
 
+    pub fn is_handshaking(&self) -> bool {
+        matches!(self, Self::Tls(tls) if tls.is_handshaking())
+    }
+
     /// Ends the stream cleanly. Closing with input unread would instead reset it, and the
     /// peer could lose the last reply.
     pub fn finish(&mut self) {

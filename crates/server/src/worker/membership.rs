@@ -8,6 +8,7 @@ use mooli_engine::Session;
 
 use super::{Seat, Worker};
 use crate::connection::{Breach, Connection, Transport};
+use crate::links::Successor;
 
 const FULL: &[u8] = b"-ERR max number of clients reached\r\n";
 const PROTECTED: &[u8] = b"-DENIED The server is running in protected mode because protected mode is \
@@ -84,11 +85,19 @@ impl Worker<'_> {
         Some(Box::new(Connection::new(transport, session, self.now)))
     }
 
-    /// Closes a connection.
+    /// Closes a connection, or gives it to the successor that its last command named.
     pub(super) fn unseat(&mut self, number: usize, mut connection: Box<Connection>) {
         self.set_deadline(number, &mut connection, None);
         self.seats.remove(number);
         self.inbox.connections.fetch_sub(1, Ordering::Relaxed);
+        let successor =
+            connection.session.successor.take().and_then(|any| any.downcast::<Successor>().ok());
+        if let Some(successor) = successor
+            && connection.output.unsent() == 0
+            && self.poll.registry().deregister(connection.transport.source()).is_ok()
+        {
+            return successor.0(connection.transport, connection.session);
+        }
         connection.session.close(self.engine);
         if connection.draining && !connection.ended {
             connection.transport.finish();

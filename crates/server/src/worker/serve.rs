@@ -152,6 +152,10 @@ impl Worker<'_> {
     #[inline]
     fn write(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
         let ready = connection.output.ready(self.engine.effects.safe());
+        // A primary that steps down kills those whose replies are held, and then opens the gate.
+        if connection.session.is_killed() {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
         let sent = connection.transport.send(ready)?;
         let full = sent < ready.len() || connection.transport.has_unsent();
         connection.output.advance(sent, &mut self.spare_outputs);

@@ -85,7 +85,8 @@ fn field<'a>(entry: &'a Entry, name: &[u8]) -> Option<(Element<'a>, Option<u64>)
 #[inline]
 fn edit<'a>(entry: &'a mut Entry) -> HashMut<'a> {
     let config = entry.keyspace().config();
-    let (entries, element_bytes) = (config.hash_max_listpack_entries, config.hash_max_listpack_value);
+    let (entries, element_bytes) =
+        (config.hash_max_listpack_entries, config.hash_max_listpack_value);
     HashMut::with_packing(entry.edit(), Packing { entries, element_bytes })
 }
 

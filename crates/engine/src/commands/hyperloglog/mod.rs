@@ -3,6 +3,7 @@
 use mooli_collections::hyperloglog::{Register, Sketch, SketchError, Union};
 use mooli_collections::{Kind, Record, string};
 
+use crate::keyspace::Expiry;
 use crate::{
     Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys, Keyspace, Result,
 };
@@ -87,13 +88,17 @@ fn pfcount(cx: &mut Context, mut args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The cache is part of the string, so filling it is a change that is logged.
+/// The cache is part of the string, so filling it is a change that is logged, and that
+/// is left out while the data must not change.
 fn count_and_cache(keyspace: &mut Keyspace, key: Key) -> Result<u64> {
     let Some(sketch) = sketch(keyspace.read(key, Kind::String)?)? else { return Ok(0) };
     if let Some(count) = sketch.cached_count() {
         return Ok(count);
     }
     let count = sketch.count()?;
+    if keyspace.expiry == Expiry::Hide {
+        return Ok(count);
+    }
     edit(&mut keyspace.entry(key, Kind::String)?)?.cache_count(count);
     keyspace.count_changes(1);
     keyspace.signal(key);
