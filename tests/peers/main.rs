@@ -5,3 +5,4 @@ mod applications;
 mod debugger;
 mod differential;
 mod persistence;
+mod replication;

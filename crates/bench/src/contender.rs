@@ -43,9 +43,18 @@ pub fn line_up(options: &Options) -> Result<Vec<Contender>> {
 impl Contender {
     /// Starts the server on its core with its default settings, but for persistence and `settings`.
     pub fn start(&self, settings: &str) -> Result<Server> {
+        self.start_on(&self.cores[self.cores.len() - 1..], settings)
+    }
+
+    /// Like [`start`](Self::start), for a second server.
+    pub fn start_beside_load(&self, settings: &str) -> Result<Server> {
+        self.start_on(&self.cores[..1], settings)
+    }
+
+    fn start_on(&self, cores: &[usize], settings: &str) -> Result<Server> {
         let args: Vec<_> = VOLATILE.iter().copied().chain(settings.split_whitespace()).collect();
         let mut server = Server::stopped(self.program.clone(), &args);
-        self.restart_on_one_core(&mut server)?;
+        self.restart_on(cores, &mut server)?;
         Ok(server)
     }
 

@@ -28,7 +28,14 @@ impl Dump {
         let describe = |key @ (database, name): &(u32, Vec<u8>)| {
             let (left, right) = (self.0.get(key), other.0.get(key));
             let name = name.escape_ascii();
-            (left != right).then(|| format!("\"{name}\" in db {database}: {left:?} != {right:?}"))
+            (left != right).then(|| {
+                let (left, right) = (format!("{left:?}"), format!("{right:?}"));
+                let common = left.chars().zip(right.chars()).take_while(|(a, b)| a == b).count();
+                let near = |text: String| -> String {
+                    text.chars().skip(common.saturating_sub(200)).take(400).collect()
+                };
+                format!("\"{name}\" in db {database}: {} != {}", near(left), near(right))
+            })
         };
         keys.into_iter().filter_map(describe).collect()
     }

@@ -11,7 +11,7 @@
 //! | `MOOLI_FAMILIES` | all | Names from `families`, separated by commas |
 
 mod agreement;
-mod episode;
+pub mod episode;
 mod families;
 mod grammar;
 mod referee;

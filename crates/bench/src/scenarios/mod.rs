@@ -2,6 +2,7 @@
 
 mod eviction;
 mod locks;
+mod replication;
 mod saving;
 mod stalls;
 
@@ -25,6 +26,8 @@ pub struct Scenario {
 
 pub const ALL: &[Scenario] = &[
     saving::SAVE_AND_RESTART,
+    replication::STREAM,
+    replication::FULL_SYNC,
     stalls::GROWTH,
     stalls::MASS_EXPIRY,
     eviction::OVERFLOW,

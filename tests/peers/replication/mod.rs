@@ -1,0 +1,123 @@
+//! Replication with Redis and Valkey at the other end, under the differential test's commands.
+//!
+//! `MOOLI_EPISODES` (default 40) says how many episodes of 400 commands each pair is sent.
+
+mod sentinel;
+
+use std::env;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use mooli_testkit::{Client, Program, Server, wait_until};
+
+use crate::differential::episode::Author;
+
+const VOLATILE: &[&str] = &["--save", "", "--repl-diskless-sync-delay", "0"];
+const LIBRARY: &str = "#!lua name=NAME\nredis.register_function('NAME', function() return 7 end)";
+
+fn mooli() -> Program {
+    Program::mooli(env!("CARGO_BIN_EXE_mooli"))
+}
+
+/// Sends one episode to a database of its own, as far as its commands stay there.
+fn play(primary: &Server, author: &Author, seed: u64, left_out: &[&str]) {
+    let is_left_out =
+        |word: &Vec<u8>| left_out.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
+    let mut commands = author.write(seed).commands;
+    commands.retain(|command| !command.iter().any(is_left_out));
+    let mut client = primary.client();
+    client.run(&format!("SELECT {}", seed % 16));
+    client.pipeline(commands);
+}
+
+fn load_library(client: &mut Client, name: &str) {
+    assert_eq!(client.call(&["FUNCTION", "LOAD", &LIBRARY.replace("NAME", name)]).text(), name);
+}
+
+/// Syncs under writes, goes on with the stream, and compares the data after every few episodes.
+/// Then the two swap roles without a full sync.
+fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out: &[&str]) {
+    let episodes: u64 = env::var("MOOLI_EPISODES").map_or(40, |text| text.parse().unwrap());
+    let primary = Server::start(primary, &[VOLATILE, primary_args].concat());
+    let replica = Server::start(replica, VOLATILE);
+    let (author, mut client) = (Author::new(None), primary.client());
+    let left_out = &[left_out, &["FLUSHALL", "FLUSH"]].concat();
+    load_library(&mut client, "early");
+    (0..episodes / 2).for_each(|seed| play(&primary, &author, seed, left_out));
+    client.run("HSETEX expiring-fields EX 100000 FIELDS 1 field value");
+
+    let is_synced = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let author = Author::new(None);
+            for seed in (1 << 20..).take_while(|_| !is_synced.load(Ordering::Relaxed)) {
+                play(&primary, &author, seed, left_out);
+            }
+        });
+        replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+        wait_until("the sync has ended", || {
+            let info = replica.client().try_call(&["INFO", "replication"]).unwrap();
+            info.text().contains("master_link_status:up")
+                || info.text().contains("master_link_stopped:1")
+        });
+        is_synced.store(true, Ordering::Relaxed);
+    });
+    replica.assert_mirrors(&primary);
+
+    load_library(&mut client, "late");
+    for seed in episodes / 2..episodes {
+        play(&primary, &author, seed, left_out);
+        if seed % 4 == 3 {
+            replica.assert_mirrors(&primary);
+        }
+    }
+    client.run("INCR waited-for");
+    assert_eq!(client.run("WAIT 1 0").integer(), 1);
+    assert_eq!(client.info("sync_full"), "1");
+
+    assert_eq!(client.run("FAILOVER"), "OK");
+    primary.assert_mirrors(&replica);
+    let mut promoted = replica.client();
+    assert_eq!([promoted.info("sync_full"), promoted.info("sync_partial_ok")], ["0", "1"]);
+    assert_eq!(
+        ["early", "late"].map(|name| promoted.call(&["FCALL", name, "0"]).integer()),
+        [7, 7]
+    );
+}
+
+#[test]
+#[ignore = "needs Redis: run scripts/test-peers"]
+fn mooli_follows_redis() {
+    replicate(Program::redis(), mooli(), &[], &[]);
+}
+
+#[test]
+#[ignore = "needs Redis: run scripts/test-peers"]
+fn mooli_follows_redis_that_syncs_from_its_disk() {
+    replicate(Program::redis(), mooli(), &["--repl-diskless-sync", "no"], &[]);
+}
+
+#[test]
+#[ignore = "needs Valkey: run scripts/test-peers"]
+fn mooli_follows_valkey() {
+    replicate(Program::valkey(), mooli(), &[], &[]);
+}
+
+#[test]
+#[ignore = "needs Redis: run scripts/test-peers"]
+fn redis_follows_mooli() {
+    replicate(mooli(), Program::redis(), &[], &[]);
+}
+
+/// Valkey has no way to trim around entries that a group still needs.
+#[test]
+#[ignore = "needs Valkey: run scripts/test-peers"]
+fn valkey_follows_mooli() {
+    replicate(mooli(), Program::valkey(), &[], &["ACKED"]);
+}
+
+#[test]
+#[ignore = "goes with the other pairs: run scripts/test-peers"]
+fn mooli_follows_mooli() {
+    replicate(mooli(), mooli(), &[], &[]);
+}
