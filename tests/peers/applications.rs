@@ -8,7 +8,7 @@ use std::process::Command;
 use mooli_testkit::{Program, Server};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const PYTHON: &str = "target/apps/venv/bin/python";
+pub const PYTHON: &str = "target/apps/venv/bin/python";
 const PATIENCE_SECONDS: &str = "180";
 
 /// Four workers, so that connections meet across threads on any machine.
@@ -16,38 +16,52 @@ fn start() -> Server {
     Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &["--io-threads", "4"])
 }
 
-/// Runs a program against the servers, and returns what it printed.
-fn run(servers: &[Server], command: &[&str]) -> String {
+/// A program that is told where the servers are, and is ended if it takes too long.
+pub fn command(servers: &[Server], words: &[&str]) -> Command {
     let urls: Vec<_> =
         servers.iter().map(|server| format!("redis://127.0.0.1:{}", server.port())).collect();
-    let output = Command::new("timeout")
+    let mut command = Command::new("timeout");
+    command
         .arg(PATIENCE_SECONDS)
-        .args(command)
+        .args(words)
         .current_dir(ROOT)
         .env("REDIS_URL", &urls[0])
         .env("REDIS_URLS", urls.join(" "))
         .env("NODE_PATH", Path::new(ROOT).join("target/apps/node_modules"))
-        .env_remove("PYTHONOPTIMIZE")
-        .output()
-        .expect("coreutils' timeout is installed");
+        .env_remove("PYTHONOPTIMIZE");
+    command
+}
+
+/// Runs a program against the servers, and returns what it printed.
+fn run(servers: &[Server], words: &[&str]) -> String {
+    let output = command(servers, words).output().expect("coreutils' timeout is installed");
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    assert!(output.status.success(), "{words:?}: {}\n{stdout}{stderr}", output.status);
     stdout.into_owned()
 }
 
 #[test]
 #[ignore = "needs Python and PHP: run scripts/test-peers"]
 fn every_example_checks_out() {
-    let servers = [(); 5].map(|()| start());
-    let entries = fs::read_dir(Path::new(ROOT).join("examples")).unwrap();
+    run_examples(&[(); 5].map(|()| start()), "examples");
+}
+
+#[test]
+#[ignore = "needs Python: run scripts/test-peers"]
+fn every_cluster_example_checks_out() {
+    run_examples(&crate::cluster::start(3, 1).nodes, "examples/cluster");
+}
+
+fn run_examples(servers: &[Server], folder: &str) {
+    let entries = fs::read_dir(Path::new(ROOT).join(folder)).unwrap();
     let mut examples: Vec<_> =
         entries.map(|entry| entry.unwrap().path().display().to_string()).collect();
     examples.retain(|path| path.ends_with(".py"));
     examples.sort();
     assert!(!examples.is_empty());
     for example in examples {
-        print!("{example}: {}", run(&servers, &[PYTHON, &example]));
+        print!("{example}: {}", run(servers, &[PYTHON, &example]));
     }
 }
 

@@ -2,6 +2,7 @@
 //! `scripts/test-peers` installs those and runs these.
 
 mod applications;
+mod cluster;
 mod debugger;
 mod differential;
 mod persistence;

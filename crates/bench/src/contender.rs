@@ -1,6 +1,6 @@
 //! The servers under measurement, and the cores they run on.
 
-use mooli_testkit::{Client, Program, Server, Value, wait_until};
+use mooli_testkit::{Client, Cluster, Program, Server, Value, wait_until};
 
 use crate::options::Options;
 use crate::{Result, system};
@@ -56,6 +56,15 @@ impl Contender {
         let mut server = Server::stopped(self.program.clone(), &args);
         self.restart_on(cores, &mut server)?;
         Ok(server)
+    }
+
+    /// Like [`start`](Self::start), for a cluster whose nodes all share that core.
+    pub fn start_cluster(&self, shards: usize, replicas: usize, settings: &str) -> Result<Cluster> {
+        let args: Vec<_> = VOLATILE.iter().copied().chain(settings.split_whitespace()).collect();
+        system::pin(&self.cores[self.cores.len() - 1..])?;
+        let cluster = Cluster::start(&self.program, shards, replicas, &args);
+        system::pin(&self.cores[..1])?;
+        Ok(cluster)
     }
 
     pub fn restart_on_one_core(&self, server: &mut Server) -> Result<()> {

@@ -10,6 +10,7 @@ use mooli_engine::Engine;
 use mooli_resp::encode_command;
 use parking_lot::Mutex;
 use rustix::net::sockopt::set_socket_linger;
+use rustls::{ClientConnection, StreamOwned};
 
 const MAX_IDLE_LINKS: usize = 64;
 const MAX_IDLE_TIME: Duration = Duration::from_secs(10);
@@ -27,13 +28,34 @@ impl Stream for TcpStream {
     }
 }
 
+impl Stream for StreamOwned<ClientConnection, TcpStream> {
+    fn socket(&self) -> &TcpStream {
+        &self.sock
+    }
+}
+
 /// Connects to a host and port within a time.
 pub type Dial = fn(&Config, &str, u16, Duration) -> io::Result<Box<dyn Stream>>;
 
-pub fn dial(_: &Config, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Stream>> {
+/// Uses TLS under `tls-cluster`, as Redis does.
+pub fn dial(
+    config: &Config,
+    host: &str,
+    port: u16,
+    timeout: Duration,
+) -> io::Result<Box<dyn Stream>> {
     let mut addresses = (host, port).to_socket_addrs()?;
     let socket = addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok());
-    Ok(Box::new(socket.ok_or(ErrorKind::NotConnected)?))
+    let socket = socket.ok_or(ErrorKind::NotConnected)?;
+    if !config.tls_cluster {
+        return Ok(Box::new(socket));
+    }
+    let tls = mooli_server::client_config(config).map_err(io::Error::other)?;
+    let name = host.to_owned().try_into().map_err(io::Error::other)?;
+    Ok(Box::new(StreamOwned::new(
+        ClientConnection::new(tls, name).map_err(io::Error::other)?,
+        socket,
+    )))
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -1,7 +1,7 @@
 //! A blocking connection over TCP or a Unix socket.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -47,7 +47,11 @@ pub struct Client {
 impl Client {
     /// Connects to a port on loopback.
     pub fn tcp(port: u16) -> io::Result<Self> {
-        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+        Self::at((Ipv4Addr::LOCALHOST, port).into())
+    }
+
+    pub fn at(address: SocketAddr) -> io::Result<Self> {
+        let socket = TcpStream::connect(address)?;
         socket.set_nodelay(true)?;
         Self::over(socket)
     }

@@ -18,13 +18,17 @@
 //! ```
 
 mod client;
+mod cluster;
 mod dump;
 pub mod linearizable;
 mod replication;
+mod router;
 mod server;
 mod value;
 
 pub use client::{Client, encode};
+pub use cluster::{Cluster, SLOTS};
 pub use dump::{Dump, Record, dump};
+pub use router::{Outcome, Router};
 pub use server::{Program, Server, free_port, wait_until};
 pub use value::Value;

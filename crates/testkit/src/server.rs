@@ -1,7 +1,7 @@
 //! Runs mooli, Redis or Valkey on a free loopback port in a temporary directory.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -60,7 +60,9 @@ impl Program {
 pub struct Server {
     program: Program,
     args: Vec<String>,
-    port: u16,
+    address: SocketAddr,
+    /// The words before the program on its command line.
+    launcher: Vec<String>,
     child: Option<Child>,
     /// Holds the data directory and, beside it, the server's output.
     root: TempDir,
@@ -80,10 +82,19 @@ impl Server {
     /// Makes the directory only, so that files can be put there before [`Self::restart`].
     pub fn stopped(program: Program, args: &[&str]) -> Self {
         let root = TempDir::with_prefix("mooli-").expect("the temporary directory is writable");
-        let mut server = Self { program, args: Vec::new(), port: free_port(), child: None, root };
+        let (address, launcher) = ((Ipv4Addr::LOCALHOST, free_port()).into(), Vec::new());
+        let mut server = Self { program, args: Vec::new(), address, launcher, child: None, root };
         fs::create_dir(server.dir()).expect("the temporary directory is writable");
         server.reconfigure(server.program.clone(), args);
         server
+    }
+
+    /// Has a stopped server listen on `ip`, started through a command that becomes the program
+    /// after it, as `nsenter` does.
+    pub fn on_host(mut self, ip: Ipv4Addr, launcher: &str) -> Self {
+        self.address.set_ip(ip.into());
+        self.launcher = launcher.split(' ').map(Into::into).collect();
+        self
     }
 
     /// Chooses what the next start runs in this directory.
@@ -115,9 +126,11 @@ impl Server {
     pub fn spawn(&mut self) {
         assert!(self.child.is_none(), "the server is still running");
         let output = File::create(self.output_path()).expect("the directory is writable");
-        let child = Command::new(self.program.path())
+        let mut words = self.launcher.iter().map(Path::new).chain([self.program.path()]);
+        let child = Command::new(words.next().expect("there is a program"))
+            .args(words)
             .args(&self.args)
-            .args(["--port", &self.port.to_string()])
+            .args(["--port", &self.port().to_string()])
             .args(self.default_bind())
             .current_dir(self.dir())
             .stdin(Stdio::null())
@@ -128,13 +141,14 @@ impl Server {
     }
 
     /// The peers listen on every interface unless told otherwise.
-    fn default_bind(&self) -> &'static [&'static str] {
-        if self.args.iter().any(|arg| arg == "--bind") { &[] } else { &["--bind", "127.0.0.1"] }
+    fn default_bind(&self) -> Vec<String> {
+        let is_given = self.args.iter().any(|arg| arg == "--bind");
+        if is_given { vec![] } else { vec!["--bind".into(), self.address.ip().to_string()] }
     }
 
     /// Asks for a key, because PING may be answered during loading.
     fn is_ready(&self) -> bool {
-        match Client::tcp(self.port).and_then(|mut client| client.try_call(&["EXISTS", ""])) {
+        match Client::at(self.address).and_then(|mut client| client.try_call(&["EXISTS", ""])) {
             Ok(Value::Error(message)) => !message.starts_with("LOADING"),
             reply => reply.is_ok(),
         }
@@ -142,11 +156,16 @@ impl Server {
 
     #[track_caller]
     pub fn client(&self) -> Client {
-        Client::tcp(self.port).unwrap_or_else(|e| panic!("cannot connect: {e}\n{}", self.output()))
+        Client::at(self.address)
+            .unwrap_or_else(|e| panic!("cannot connect: {e}\n{}", self.output()))
     }
 
     pub fn port(&self) -> u16 {
-        self.port
+        self.address.port()
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
     }
 
     pub fn pid(&self) -> u32 {

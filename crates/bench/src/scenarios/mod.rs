@@ -1,5 +1,6 @@
 //! Measurements that take steps of their own. Each runs once on a fresh server.
 
+mod cluster;
 mod eviction;
 mod locks;
 mod replication;
@@ -33,6 +34,11 @@ pub const ALL: &[Scenario] = &[
     eviction::OVERFLOW,
     eviction::HIT_RATIO,
     eviction::MASS_DELETION,
+    cluster::OVERHEAD,
+    cluster::PUBLISH_3,
+    cluster::PUBLISH_6,
+    cluster::PUBLISH_12,
+    cluster::REPLICA_WAIT,
     locks::HAND_OVER,
 ];
 

@@ -1,5 +1,7 @@
 //! Work on whole databases. All but selecting needs the roaming lock.
 
+use std::sync::atomic::Ordering;
+
 use mooli_collections::Record;
 
 use super::{Db, Keyspace};
@@ -137,6 +139,9 @@ impl Keyspace<'_> {
         self.count_changes(keys);
         self.void_leases_if(|other, _| other == db);
         self.invalidations.everything = true;
+        if let Some(routing) = &self.engine.routing {
+            routing.flushes.fetch_add(1, Ordering::Relaxed);
+        }
         if keys == 0 {
             return;
         }

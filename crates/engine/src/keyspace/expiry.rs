@@ -87,7 +87,11 @@ impl Keyspace<'_> {
     #[cold]
     pub(super) fn expire(&mut self, key: Key, slot: Slot) -> Option<Slot> {
         let deadline = self.db_mut(key).table[slot].deadline();
-        if deadline.is_none_or(|deadline| deadline >= self.expiry_ms()) {
+        let is_alive = deadline.is_none_or(|deadline| deadline >= self.expiry_ms());
+        if self.is_mirrored(key) {
+            return is_alive.then_some(slot);
+        }
+        if is_alive {
             return self.expire_few_fields(key, slot);
         }
         if self.expiry == Expiry::Delete {

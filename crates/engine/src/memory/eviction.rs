@@ -64,6 +64,16 @@ impl Keyspace<'_> {
         room
     }
 
+    /// Whether there is memory and disk for writes that are about to be replayed. No stripe is held.
+    pub fn check_room(&mut self) -> crate::Result<()> {
+        self.engine.state.check(Conditions::WRITES_REFUSED)?;
+        if self.make_room(true) == Some(Room::Exhausted) {
+            Err(crate::Error::OutOfMemory)
+        } else {
+            Ok(())
+        }
+    }
+
     /// Whether the running command started over `maxmemory` with nothing left to evict.
     #[inline]
     pub fn was_out_of_memory(&self) -> bool {
@@ -213,9 +223,11 @@ fn evict(
     keyspace.transact(Locks::Stripes(&[key.stripe()]), |keyspace| {
         keyspace.db = victim.db;
         let slot = keyspace.locate(key).filter(|_| keyspace.expiry == Expiry::Delete)?;
-        may_evict(policy, &keyspace.db_mut(key).table[slot]).then(|| {
-            keyspace.counters.evicted_keys.add(1);
-            keyspace.banish(key, slot, Event::EVICTED)
-        })
+        (may_evict(policy, &keyspace.db_mut(key).table[slot]) && !keyspace.is_mirrored(key)).then(
+            || {
+                keyspace.counters.evicted_keys.add(1);
+                keyspace.banish(key, slot, Event::EVICTED)
+            },
+        )
     })
 }

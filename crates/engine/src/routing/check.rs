@@ -54,9 +54,11 @@ impl Routes {
         match self.slots[usize::from(slot)] {
             _ if !self.is_up => Some(Misroute::Down),
             Route::Unassigned => Some(Misroute::Unassigned),
-            Route::Mine | Route::Migrating(_) | Route::Importing(_) => None,
+            Route::Mine | Route::Departing | Route::Migrating(_) | Route::Importing(_) => None,
             Route::Replicated(_) if reads_replica => None,
-            Route::Replicated(owner) | Route::Elsewhere(owner) => Some(self.moved(slot, owner)),
+            Route::Replicated(owner) | Route::Arriving(owner) | Route::Elsewhere(owner) => {
+                Some(self.moved(slot, owner))
+            }
         }
     }
 }
@@ -136,9 +138,13 @@ impl Keyspace<'_> {
             Route::Replicated(_) if session.reads_replica && !writes => return Ok(Routed::Here),
             Route::Migrating(_) | Route::Importing(_) if moves_keys => Routed::Here,
             Route::Mine => Routed::Here,
+            Route::Departing => return Ok(Routed::Later),
             Route::Migrating(_) => Routed::IfPresent(slot),
             Route::Importing(_) if asking && !is_channel => Routed::IfPresent(slot),
-            Route::Importing(owner) | Route::Replicated(owner) | Route::Elsewhere(owner) => {
+            Route::Importing(owner)
+            | Route::Arriving(owner)
+            | Route::Replicated(owner)
+            | Route::Elsewhere(owner) => {
                 return Err(routes.moved(slot, owner));
             }
         };

@@ -3,8 +3,9 @@
 //! They are found by walking the slot's stripe, a 256th of the data. An index by slot would
 //! cost memory for every key, to speed up commands that only resharding uses.
 
-use super::{Slot, slot_of};
-use crate::{Event, Keyspace};
+use super::{Route, Slot, slot_of};
+use crate::keyspace::slot_in;
+use crate::{Event, Key, Keyspace};
 
 /// How many records are looked at between checks of whether enough have been found.
 const STRIDE: usize = 64;
@@ -53,12 +54,40 @@ impl Keyspace<'_> {
     /// Deletes up to `count` keys of `slot`, and says whether any may be left.
     pub fn drop_from_slot(&mut self, slot: Slot, count: usize) -> bool {
         let names = self.keys_in_slot(slot, count);
-        for name in &names {
+        self.drop_keys(&names);
+        names.len() == count
+    }
+
+    /// Takes a short step from `cursor` through a held stripe, deleting the keys of the `chosen`
+    /// slots. Returns the next cursor, unless the walk is over.
+    pub fn drop_slots(
+        &mut self,
+        stripe: u8,
+        cursor: u64,
+        chosen: impl Fn(Slot) -> bool,
+    ) -> Option<u64> {
+        let mut names = Vec::new();
+        let next = self.held.get_mut(stripe).dbs[0].table.scan(cursor, STRIDE, |record| {
+            names.extend(chosen(slot_of(record.key())).then(|| record.key().into()));
+        });
+        self.drop_keys(&names);
+        (next != 0).then_some(next)
+    }
+
+    /// Whether `key` must stay the same as another node's copy, and so may not expire or be evicted.
+    pub(crate) fn is_mirrored(&self, key: Key) -> bool {
+        self.engine.routing.as_ref().is_some_and(|routing| {
+            let route = routing.routes.lock().slots[usize::from(slot_in(key.hash))];
+            matches!(route, Route::Departing | Route::Arriving(_))
+        })
+    }
+
+    fn drop_keys(&mut self, names: &[Box<[u8]>]) {
+        for name in names {
             let key = self.key(name);
             if let Some(place) = self.db_mut(key).table.find(key.hash, name) {
                 self.expel(key, place, Event::generic("del"));
             }
         }
-        names.len() == count
     }
 }

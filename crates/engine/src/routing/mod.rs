@@ -31,6 +31,10 @@ pub enum Route {
     Migrating(u16),
     /// That node's, but served here after ASKING.
     Importing(u16),
+    /// Mine, but about to be handed over whole, so its commands wait.
+    Departing,
+    /// That node's, which is copying all its keys to this one.
+    Arriving(u16),
     /// That node's, and this one is its replica.
     Replicated(u16),
     Elsewhere(u16),
@@ -69,6 +73,7 @@ pub type Relay = fn(engine: &Engine, sharded: bool, channel: &[u8], payload: &[u
 pub struct Routing {
     routes: Mutex<Arc<Routes>>,
     lease_until: AtomicU64,
+    pub(crate) flushes: AtomicU64,
     lease_clock: fn() -> u64,
     pub(crate) relay: Relay,
 }
@@ -76,6 +81,11 @@ pub struct Routing {
 impl Routing {
     pub fn routes(&self) -> Arc<Routes> {
         self.routes.lock().clone()
+    }
+
+    /// How often the database has been emptied.
+    pub fn flushes(&self) -> u64 {
+        self.flushes.load(Ordering::Relaxed)
     }
 
     /// Lets this node answer for its slots until this reading of the lease clock.
@@ -97,8 +107,8 @@ impl Engine {
     pub fn enable_routing(&mut self, lease_clock: fn() -> u64, relay: Relay) {
         (self.placement, self.databases) = (Placement::BySlot, 1);
         self.stripes = Stripes::new(|| Stripe::new(1));
-        let (routes, lease_until) = Default::default();
-        self.routing = Some(Routing { routes, lease_until, lease_clock, relay });
+        let (routes, lease_until, flushes) = Default::default();
+        self.routing = Some(Routing { routes, lease_until, flushes, lease_clock, relay });
     }
 
     /// `standalone` or `cluster`.
@@ -167,6 +177,6 @@ impl Keyspace<'_> {
 
 impl Route {
     fn is_in_shard(self) -> bool {
-        matches!(self, Self::Mine | Self::Migrating(_) | Self::Replicated(_))
+        matches!(self, Self::Mine | Self::Departing | Self::Migrating(_) | Self::Replicated(_))
     }
 }

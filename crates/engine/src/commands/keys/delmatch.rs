@@ -40,6 +40,9 @@ fn delete_slice(keyspace: &mut Keyspace, pattern: &[u8], cursor: &mut u64) -> us
     });
     names.retain(|name| {
         let key = keyspace.key(name);
+        if keyspace.is_mirrored(key) {
+            return false;
+        }
         let mut entry = keyspace.entry_any(key);
         let existed = entry.delete();
         if existed {

@@ -16,7 +16,7 @@ use crate::{Event, Key, Keyspace, Result};
 const CLEARED_ON_LOOKUP: usize = 512;
 /// About how many fields of one hash the sweep examines before it lets go of the stripe.
 const SWEPT_AT_ONCE: usize = 2000;
-/// How long the sweep leaves a hash that a snapshot is still reading.
+/// How long the sweep leaves a hash that a snapshot is still reading, or that is mirrored.
 const SNAPSHOT_PAUSE_MS: u64 = 100;
 
 impl Keyspace<'_> {
@@ -57,7 +57,7 @@ impl Keyspace<'_> {
         let now = self.expiry_ms();
         let (mut slot, mut swept, mut soonest) = (Some(slot), Swept::default(), 0);
         if let Some(found) = slot.filter(|&slot| self.db_mut(key).table[slot].due() < now) {
-            if self.awaits_snapshot(key) {
+            if self.is_mirrored(key) || self.awaits_snapshot(key) {
                 soonest = now + SNAPSHOT_PAUSE_MS;
             } else {
                 (slot, swept) = self.expire_due_fields(key, found, SWEPT_AT_ONCE);
