@@ -45,6 +45,8 @@ pub trait DiskFile: Send + Sync {
     fn reserve(&self, size_bytes: u64) -> io::Result<()>;
     fn truncate(&self, size_bytes: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    /// Advises that the first `size_bytes`, which are synced, will not be read soon.
+    fn uncache(&self, _size_bytes: u64) {}
     /// Returns `false` if another process has the lock. It lasts while the file is open.
     fn try_lock(&self) -> io::Result<bool>;
 }

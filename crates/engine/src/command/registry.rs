@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use super::{Args, Command, Group};
+use super::{Args, Command, Flags, Group};
 use crate::{Context, Error, Origin, Result};
 
 const BUCKETS: usize = 1024;
@@ -19,6 +19,8 @@ pub struct Registered {
     pub parent: Option<usize>,
     /// Whether `rename-command` has changed or removed its name, or its container's.
     pub is_renamed: bool,
+    /// Whether a small call of it takes a small, fixed time.
+    pub is_quick: bool,
 }
 
 impl Deref for Registered {
@@ -96,6 +98,12 @@ fn bucket(name: &[u8]) -> usize {
         % BUCKETS
 }
 
+/// Redis does not call SET and its like fast, only because it may free a large value there.
+fn is_quick(group: Group, command: &Command) -> bool {
+    command.flags.contains(Flags::FAST) && !command.flags.contains(Flags::ROAMS)
+        || group == Group::String && command.flags.contains(Flags::WRITE)
+}
+
 impl Registry {
     pub(crate) fn add(&mut self, group: Group, command: &'static Command) {
         let (id, name) = (self.all.len(), command.name);
@@ -108,6 +116,7 @@ impl Registry {
             group,
             parent: None,
             is_renamed: false,
+            is_quick: is_quick(group, command),
         });
         for command in command.subcommands {
             let (full_name, parent) = (format!("{name}|{}", command.name), Some(id));
@@ -118,6 +127,7 @@ impl Registry {
                 group,
                 parent,
                 is_renamed: false,
+                is_quick: is_quick(group, command),
             });
         }
     }

@@ -9,6 +9,10 @@ use crate::command::Registered;
 use crate::effects::Position;
 use crate::{Args, Engine, Error, Flags, Keyspace, Session};
 
+/// A call with more words, or with a longer value or reply, is timed by itself.
+const MAX_QUICK_WORDS: usize = 6;
+const MAX_QUICK_BYTES: usize = 4095;
+
 /// The thread that is running a command, as far as a long script needs it.
 pub trait Host {
     /// Briefly serves the thread's other connections, which get BUSY or may kill the script.
@@ -58,12 +62,14 @@ impl<'e> Context<'_, 'e> {
     /// had. Its error, if any, goes to the reply.
     #[inline]
     pub fn call(&mut self, words: &[&[u8]]) {
-        self.run(words, &[], self.engine.clock.ticks());
+        // The time since the last command was the script's own.
+        self.keyspace.stopwatch.restart(&*self.engine.clock);
+        self.run(words, &[]);
     }
 
-    /// Runs the command, which started at tick `started`, and returns the tick at its end.
+    /// Like [`call`](Self::call), with the hashes of the keys known.
     #[inline(always)]
-    pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash], started: u64) -> u64 {
+    pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash]) {
         let (command, start) = (self.command, self.reply.bytes.len());
         // The stream must replay under any `rename-command`, and must not give a secret name away.
         let declared;
@@ -76,9 +82,14 @@ impl<'e> Context<'_, 'e> {
         (self.keyspace.changed, self.keyspace.logged) = (false, false);
         let names = 1 + u32::from(command.parent.is_some());
         let args = Args::new(words, hashes, names, self.engine.placement);
-        // A monitor sees a script before its commands, but EXEC after them.
-        let shown_after =
-            self.keyspace.monitored.then(|| command.flags.contains(Flags::RUNS_QUEUE));
+        let clock = &*self.engine.clock;
+        let quick = command.is_quick && words.len() <= MAX_QUICK_WORDS;
+        if !quick {
+            self.keyspace.stopwatch.settle(clock);
+        }
+        let started = self.keyspace.stopwatch.tick;
+        // A monitor sees a script before its commands, but EXEC after them, and not its own RESET.
+        let shown_after = self.keyspace.monitored.then(|| command.flags.contains(Flags::UNQUEUED));
         if shown_after == Some(false) {
             self.show_monitors(words);
         }
@@ -96,14 +107,22 @@ impl<'e> Context<'_, 'e> {
             self.track_reads(words);
         }
         self.session.commands += u64::from(!self.session.is_parked());
-        let ended = self.engine.clock.ticks();
-        let ticks = ended.saturating_sub(started);
-        self.keyspace.counters.commands[command.id]
-            .record(ticks, self.keyspace.config().latency_tracking);
-        if ticks >= self.keyspace.slow_ticks {
+        let counters = &self.keyspace.counters.commands[command.id];
+        counters.calls.add(1);
+        let bytes = self.reply.bytes.len().wrapping_sub(start) | words[words.len() - 1].len();
+        let Some(lap) = self.keyspace.stopwatch.lap(clock, quick && bytes <= MAX_QUICK_BYTES)
+        else {
+            return;
+        };
+        // Commands inside this one have moved the stopwatch on.
+        let ticks = self.keyspace.stopwatch.tick.saturating_sub(started);
+        counters.record(
+            if quick { ticks / lap } else { ticks },
+            self.keyspace.config().latency_tracking,
+        );
+        if ticks >= self.keyspace.stopwatch.slow_ticks {
             self.note_slow(words, ticks);
         }
-        ended
     }
 
     /// Replaces whatever the handler has written since `start` with `error`.

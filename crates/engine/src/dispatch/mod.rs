@@ -63,14 +63,12 @@ pub struct Executor<'e> {
     pub keyspace: Keyspace<'e>,
     /// The server's state when the configuration was last refreshed.
     reading: Reading,
-    /// When the previous command ended, which is taken as the start of the next.
-    ticks: u64,
 }
 
 impl<'e> Executor<'e> {
     pub fn new(engine: &'e Engine) -> Self {
         let reading = engine.state.read();
-        let mut executor = Self { keyspace: Keyspace::new(engine), reading, ticks: 0 };
+        let mut executor = Self { keyspace: Keyspace::new(engine), reading };
         executor.catch_up();
         executor
     }
@@ -97,7 +95,7 @@ impl<'e> Executor<'e> {
             let limits = self.limits(session);
             let mut batch = Batch::new(engine, session);
             let ending = batch.parse(&mut session.parser, &input[consumed..], limits, &mut inline);
-            self.ticks = engine.clock.ticks();
+            self.keyspace.stopwatch.restart(&*engine.clock);
             let start = consumed;
             for (call, end) in batch.calls() {
                 if start + end - consumed > LARGE_WRITE_BYTES
@@ -141,7 +139,7 @@ impl<'e> Executor<'e> {
             }
         }
         if consumed > 0 || stop == Some(Stop::Stalled) || was_parked != session.is_parked() {
-            session.report_activity(self.ticks);
+            session.report_activity(self.keyspace.stopwatch.tick);
         }
         session.needs = session.needs.max(self.keyspace.needs);
         Progress { consumed, settled, stop: stop.unwrap_or(Stop::NeedInput) }
@@ -191,7 +189,9 @@ impl<'e> Executor<'e> {
     fn catch_up(&mut self) {
         self.keyspace.engine.settings.refresh(&mut self.keyspace.settings);
         self.keyspace.refresh_routing(true);
-        self.keyspace.slow_ticks = self.keyspace.slow_threshold_ticks();
+        self.keyspace
+            .stopwatch
+            .configure(&self.keyspace.settings.config, &*self.keyspace.engine.clock);
         self.keyspace.monitored = self.reading.conditions().contains(Conditions::MONITORED);
     }
 
@@ -263,7 +263,7 @@ impl<'e> Executor<'e> {
                     if !session.modes.intersects(Modes::MUTED) {
                         session.collect_mail(engine, reply);
                     }
-                    self.ticks = engine.clock.ticks();
+                    self.keyspace.stopwatch.restart(&*engine.clock);
                 }
                 Ok(Admission::Wait) => return Err(Stalled),
                 Err(error) => {
@@ -301,12 +301,12 @@ impl<'e> Executor<'e> {
         };
         let (keyspace, nesting) = (&mut self.keyspace, Nesting::Direct);
         let mut cx = Context { engine, keyspace, reply, session, host, command, nesting };
-        self.ticks = cx.run(call.words, call.hashes, self.ticks);
+        cx.run(call.words, call.hashes);
         self.keyspace.end(true);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn lock(
         &mut self,
         session: &Session,

@@ -2,26 +2,11 @@
 //! latency monitor and tracking. All of it is off the usual path.
 
 use std::fmt::Write;
-use std::time::Duration;
 
 use crate::client::Modes;
 use crate::pubsub::tracking::Selection;
 use crate::stats::SlowCall;
-use crate::{Context, Flags, Group, Keyspace, Nesting, acl};
-
-impl Keyspace<'_> {
-    /// The fewest ticks that make a call worth a closer look.
-    pub(crate) fn slow_threshold_ticks(&self) -> u64 {
-        const SAMPLE: u64 = 1 << 30;
-        let config = self.config();
-        let monitor =
-            Some(config.latency_monitor_threshold).filter(|threshold| !threshold.is_zero());
-        let ticks = |span: Duration| {
-            (span.div_duration_f64(self.engine.clock.span(SAMPLE)) * SAMPLE as f64) as u64
-        };
-        config.slowlog_log_slower_than.into_iter().chain(monitor).min().map_or(u64::MAX, ticks)
-    }
-}
+use crate::{Context, Flags, Group, Nesting, acl};
 
 impl Context<'_, '_> {
     /// This connection's line in CLIENT LIST, as of now.

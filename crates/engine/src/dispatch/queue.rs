@@ -44,12 +44,12 @@ impl Queue {
     pub fn run(&self, cx: &mut Context) {
         let words = self.words();
         cx.reply.array(self.commands.len());
-        let (mut at, mut ticks) = (0, cx.engine.clock.ticks());
+        let mut at = 0;
         for &(id, count) in &self.commands {
             let mut nested = cx.nested(&cx.engine.commands.all()[id], Nesting::Exec, None);
             let (words, hashes) = (&words[at..at + count], &self.hashes[at..at + count]);
             match nested.authorize(words) {
-                Ok(()) => ticks = nested.run(words, hashes, ticks),
+                Ok(()) => nested.run(words, hashes),
                 Err(error) => nested.reject(error),
             }
             at += count;

@@ -39,7 +39,7 @@ use crate::pubsub::Message;
 use crate::pubsub::tracking::Invalidations;
 use crate::routing::{self, Routes};
 use crate::settings::Cached;
-use crate::stats::Counters;
+use crate::stats::{Counters, Stopwatch};
 use crate::{Engine, Error, Result};
 
 /// One thread's access to the data, and the transaction that it is running.
@@ -70,8 +70,7 @@ pub struct Keyspace<'e> {
     pub(crate) invalidations: Invalidations,
     /// The ID of the client that is writing, or 0 for the server itself.
     pub(crate) author: u64,
-    /// A call of this many ticks is shown to the slow log and the latency monitor.
-    pub(crate) slow_ticks: u64,
+    pub(crate) stopwatch: Stopwatch,
     pub(crate) monitored: bool,
     /// In cluster mode, an executor's copy of the routes, and whether the lease has been seen to
     /// hold since its input arrived.
@@ -112,7 +111,7 @@ impl<'e> Keyspace<'e> {
             messages: Vec::new(),
             invalidations: Invalidations::default(),
             author: 0,
-            slow_ticks: 0,
+            stopwatch: Stopwatch::default(),
             monitored: false,
             routes: None,
             leased: false,

@@ -29,8 +29,8 @@ pub fn ceiling(bucket: usize) -> u64 {
 
 impl Histogram {
     #[inline]
-    pub fn record(&self, ticks: u64) {
-        self.0[bucket(ticks)].add(1);
+    pub fn record(&self, ticks: u64, calls: u64) {
+        self.0[bucket(ticks)].add(calls);
     }
 }
 

@@ -4,6 +4,7 @@
 mod histogram;
 mod incidents;
 mod rates;
+mod stopwatch;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,6 +14,7 @@ use std::time::Duration;
 use histogram::Histogram;
 pub(crate) use incidents::SlowCall;
 use parking_lot::Mutex;
+pub(crate) use stopwatch::Stopwatch;
 
 use crate::Engine;
 
@@ -93,16 +95,20 @@ pub struct CommandCounters {
     /// Calls that were refused before they ran, and calls that ran and gave an error.
     pub rejected: Counter,
     pub failed: Counter,
+    timed: Counter,
     times: OnceLock<Box<Histogram>>,
 }
 
 impl CommandCounters {
+    /// Takes `ticks` as the time of each call since the last that was timed.
     #[inline]
     pub(crate) fn record(&self, ticks: u64, in_histogram: bool) {
-        self.calls.add(1);
-        self.ticks.add(ticks);
+        let calls =
+            self.calls.total.load(Ordering::Relaxed) - self.timed.total.load(Ordering::Relaxed);
+        self.timed.add(calls);
+        self.ticks.add(ticks * calls);
         if in_histogram {
-            self.times.get_or_init(Box::default).record(ticks);
+            self.times.get_or_init(Box::default).record(ticks, calls);
         }
     }
 }
@@ -180,7 +186,8 @@ impl Stats {
     pub fn reset(&self) {
         for counters in self.threads.lock().iter() {
             Counters::NAMED.iter().for_each(|(_, counter)| counter(counters).reset());
-            for CommandCounters { calls, ticks, rejected, failed, times } in &counters.commands {
+            for CommandCounters { calls, ticks, rejected, failed, times, .. } in &counters.commands
+            {
                 [calls, ticks, rejected, failed].into_iter().for_each(Counter::reset);
                 times.get().into_iter().flat_map(|times| &times.0).for_each(Counter::reset);
             }

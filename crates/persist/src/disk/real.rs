@@ -95,6 +95,12 @@ impl DiskFile for File {
         self.sync_data()
     }
 
+    #[cfg(target_os = "linux")]
+    fn uncache(&self, size_bytes: u64) {
+        let _ =
+            rustix::fs::fadvise(self, 0, size_bytes.try_into().ok(), rustix::fs::Advice::DontNeed);
+    }
+
     fn try_lock(&self) -> io::Result<bool> {
         match File::try_lock(self) {
             Ok(()) => Ok(true),

@@ -20,6 +20,8 @@ use crate::error::{Error, Result};
 /// The least space that must be reserved for new writes to be accepted.
 const MIN_MARGIN_BYTES: u64 = 2 << 20;
 const MAX_RESERVATION_BYTES: u64 = 64 << 20;
+/// At least this much of a segment's end stays in the page cache.
+const CACHED_BYTES: u64 = 2 << 20;
 
 /// A segment that is being written.
 pub(crate) struct OpenSegment {
@@ -207,6 +209,13 @@ impl Log {
         if let Some((file, offset)) = open.filter(|_| written > self.synced()) {
             file.sync().map_err(Error::fatal)?;
             self.note_synced(offset, written);
+            // The log's pages are then reused, rather than pushing other files out of memory.
+            if offset >= 2 * CACHED_BYTES {
+                file.with(|file| {
+                    file.uncache(offset / CACHED_BYTES * CACHED_BYTES - CACHED_BYTES);
+                    Ok(())
+                })?;
+            }
         }
         Ok(())
     }

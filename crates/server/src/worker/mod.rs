@@ -1,5 +1,6 @@
-//! A worker's event loop. One turn: poll, serve each connection that has something to do,
-//! pass the commit gate once for all of them, and send what was held.
+//! A worker's event loop. One turn: poll, read the connections that have input, run their
+//! commands, pass the commit gate once for all of them, and send. Doing each step for many
+//! connections together keeps the kernel's code and ours from evicting one another.
 //!
 //! A turn may run inside another: a long script calls back through [`Host`], so that its
 //! worker's other clients can be told BUSY and can kill it. That is why a connection and
@@ -32,6 +33,9 @@ const RETRY: Duration = Duration::from_millis(1);
 /// How often the connections are checked against the limits that depend on time.
 const REVIEW: Duration = Duration::from_secs(1);
 
+/// How many connections are read before any of them is served.
+const READ_GROUP: usize = 32;
+
 /// A connection, and what the event loop knows of it even while it is taken out.
 #[derive(Default)]
 struct Seat {
@@ -60,7 +64,7 @@ pub struct Worker<'e> {
     /// Connections to serve again at `retry_at`.
     deferred: Vec<usize>,
     retry_at: Instant,
-    /// Connections with replies held at the commit gate.
+    /// Connections with replies to send at the commit gate.
     gated: Vec<usize>,
     gate_waker: Waker,
     /// When blocked connections time out.
@@ -123,7 +127,12 @@ impl<'e> Worker<'e> {
         // The second round delivers what the first has published or unblocked.
         for _ in 0..2 {
             self.read_inbox();
-            for _ in 0..self.active.len() {
+            for turn in 0..self.active.len() {
+                if turn % READ_GROUP == 0 {
+                    for index in 0..self.active.len().min(READ_GROUP) {
+                        self.listen(self.active[index]);
+                    }
+                }
                 let Some(number) = self.active.pop_front() else { break };
                 self.serve(number);
             }
@@ -205,7 +214,7 @@ impl<'e> Worker<'e> {
         }
     }
 
-    /// Sends the held replies whose writes have become safe.
+    /// Sends the replies whose writes have become safe.
     fn pass_gate(&mut self) {
         let awaited =
             |&number: &usize| self.seats.get(number)?.connection.as_ref()?.output.awaited();

@@ -12,15 +12,40 @@ use crate::connection::{Connection, Pace, Received};
 /// How much input a client may have waiting before it has authenticated.
 const MAX_ANONYMOUS_INPUT_BYTES: usize = 1 << 20;
 
+/// This much is sent while it is still in the cache. Less waits for the end of the turn.
+const SEND_AT_ONCE_BYTES: usize = 16 << 10;
+
 impl Worker<'_> {
+    /// Reads ahead for a connection that is about to be served.
+    pub(super) fn listen(&mut self, number: usize) {
+        let Some(mut connection) =
+            self.seats.get_mut(number).and_then(|seat| seat.connection.take())
+        else {
+            return;
+        };
+        match self.receive(number, &mut connection) {
+            Ok(()) => self.seats[number].connection = Some(connection),
+            Err(_) => self.unseat(number, connection),
+        }
+    }
+
     pub(super) fn serve(&mut self, number: usize) {
         let Some(seat) = self.seats.get_mut(number) else { return };
         seat.is_active = false;
         let Some(mut connection) = seat.connection.take() else { return };
-        if self.receive(number, &mut connection).is_ok() && self.execute(number, &mut connection) {
-            self.send(number, connection);
-        } else {
-            self.unseat(number, connection);
+        if !self.execute(number, &mut connection) {
+            return self.unseat(number, connection);
+        }
+        if connection.output.unsent() >= SEND_AT_ONCE_BYTES {
+            return self.send(number, connection);
+        }
+        self.seats[number].connection = Some(connection);
+        self.hold_for_gate(number);
+    }
+
+    fn hold_for_gate(&mut self, number: usize) {
+        if !std::mem::replace(&mut self.seats[number].is_gated, true) {
+            self.gated.push(number);
         }
     }
 
@@ -131,10 +156,10 @@ impl Worker<'_> {
         }
         let capacity = connection.input.capacity() + connection.output.reply.bytes.capacity();
         connection.session.report_capacity(capacity);
-        let seat = &mut self.seats[number];
-        if connection.output.awaited().is_some() && !std::mem::replace(&mut seat.is_gated, true) {
-            self.gated.push(number);
+        if connection.output.awaited().is_some() {
+            self.hold_for_gate(number);
         }
+        let seat = &mut self.seats[number];
         let unread = seat.readable && !connection.ended;
         let (draining, pace) =
             (connection.draining, connection.backlog.then(|| connection.pace(self.now)));

@@ -1,0 +1,69 @@
+//! Times commands with as few readings of the clock as the figures need.
+//!
+//! One command's end is the next one's start. A reading still costs a tenth of a GET, so a
+//! run of quick commands in a pipeline shares one, and each is taken to have lasted the mean.
+//! A stall anywhere in the run still reaches the slow log, under its last command.
+
+use std::time::Duration;
+
+use mooli_config::Config;
+
+use crate::Clock;
+
+/// How many quick commands may share a reading.
+const MAX_RUN: u64 = 8;
+/// With a lower threshold than this, someone is looking closely, and no reading is shared.
+const CLOSE_LOOK: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub(crate) struct Stopwatch {
+    /// The latest reading.
+    pub tick: u64,
+    /// How many commands have ended since, and how many more may before the next.
+    unread: u64,
+    allowance: u64,
+    max_run: u64,
+    /// A call of this many ticks is shown to the slow log and the latency monitor.
+    pub slow_ticks: u64,
+}
+
+impl Stopwatch {
+    pub fn configure(&mut self, config: &Config, clock: &dyn Clock) {
+        const SAMPLE: u64 = 1 << 30;
+        let monitor =
+            Some(config.latency_monitor_threshold).filter(|threshold| !threshold.is_zero());
+        let threshold = config
+            .slowlog_log_slower_than
+            .into_iter()
+            .chain(monitor)
+            .min()
+            .unwrap_or(Duration::MAX);
+        self.slow_ticks = (threshold.div_duration_f64(clock.span(SAMPLE)) * SAMPLE as f64) as u64;
+        self.max_run = if threshold < CLOSE_LOOK { 1 } else { MAX_RUN };
+    }
+
+    /// Starts afresh. The next command is timed by itself.
+    #[inline]
+    pub fn restart(&mut self, clock: &dyn Clock) {
+        (self.tick, self.unread, self.allowance) = (clock.ticks(), 0, 0);
+    }
+
+    /// Leaves out the commands that have not been read for, before one that is not quick.
+    #[inline]
+    pub fn settle(&mut self, clock: &dyn Clock) {
+        if self.unread > 0 {
+            self.restart(clock);
+        }
+    }
+
+    /// Ends a command. If that takes a reading, returns how many commands share it.
+    #[inline]
+    pub fn lap(&mut self, clock: &dyn Clock, was_quick: bool) -> Option<u64> {
+        self.unread += 1;
+        if was_quick && self.unread < self.allowance {
+            return None;
+        }
+        (self.tick, self.allowance) = (clock.ticks(), self.max_run);
+        Some(std::mem::take(&mut self.unread))
+    }
+}
