@@ -6,6 +6,7 @@ mod declared_keys;
 mod embedded;
 mod metrics;
 mod migrate;
+mod patterns;
 mod process;
 mod scripts;
 mod tls;
