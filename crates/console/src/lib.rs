@@ -3,3 +3,5 @@
 mod catalog;
 pub mod cli;
 mod client;
+mod format;
+pub mod web;

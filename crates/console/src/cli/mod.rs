@@ -1,7 +1,6 @@
 //! `mooli cli`: a terminal client with the everyday flags and the output of redis-cli.
 
 mod bulk;
-mod format;
 mod options;
 mod prompt;
 mod session;

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::format;
 use super::options::Options;
 use crate::client::{Connection, MAX_REDIRECTS, Redirect, Target, Value, Words, keyword, words};
+use crate::format;
 
 pub struct Session {
     target: Target,
@@ -87,7 +87,11 @@ impl Session {
     }
 
     pub fn print(&self, reply: &Value) -> io::Result<()> {
-        let mut text = if self.raw { format::raw(reply) } else { format::annotated(reply).into() };
+        let mut text = if self.raw {
+            format::raw(reply)
+        } else {
+            format::annotated(reply, mooli_resp::quote).into()
+        };
         text.push(b'\n');
         io::stdout().write_all(&text)
     }

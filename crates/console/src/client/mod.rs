@@ -4,7 +4,7 @@ mod target;
 mod tls;
 mod value;
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -74,6 +74,14 @@ impl Connection {
         }
         self.0.get_mut().write_all(&wire)?;
         self.0.get_mut().flush()
+    }
+
+    /// Waits for the server to send something, and says whether it did before patience ran out.
+    pub fn await_news(&mut self) -> io::Result<bool> {
+        match self.0.fill_buf() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
     }
 
     pub fn read(&mut self) -> io::Result<Value> {

@@ -32,11 +32,11 @@ pub fn raw(value: &Value) -> Vec<u8> {
 }
 
 /// A reply with its types named, its strings quoted and its elements numbered.
-pub fn annotated(value: &Value) -> String {
-    indented(value, 0)
+pub fn annotated(value: &Value, quote: fn(&[u8]) -> String) -> String {
+    indented(value, quote, 0)
 }
 
-fn indented(value: &Value, indent: usize) -> String {
+fn indented(value: &Value, quote: fn(&[u8]) -> String, indent: usize) -> String {
     let (mark, kind, stride) = match value {
         Value::Nil => return "(nil)".into(),
         Value::Status(_) | Value::Verbatim(_) => return value.text().into(),
@@ -45,7 +45,7 @@ fn indented(value: &Value, indent: usize) -> String {
         Value::Double(_) => return format!("(double) {}", value.text()),
         Value::BigNumber(_) => return format!("(big number) {}", value.text()),
         Value::Boolean(truth) => return format!("({truth})"),
-        Value::Bulk(bytes) => return mooli_resp::quote(bytes),
+        Value::Bulk(bytes) => return quote(bytes),
         Value::Array(_) => (')', "array", 1),
         Value::Set(_) => ('~', "set", 1),
         Value::Map(_) => ('#', "hash", 2),
@@ -56,10 +56,10 @@ fn indented(value: &Value, indent: usize) -> String {
     let width = (value.items().len() / stride).to_string().len();
     let inner = indent + width + 2;
     let lines = value.items().chunks(stride).zip(1..).map(|(entry, number)| {
-        let mut line = format!("{number:width$}{mark} {}", indented(&entry[0], inner));
+        let mut line = format!("{number:width$}{mark} {}", indented(&entry[0], quote, inner));
         if let Some(mapped) = entry.get(1) {
             let gap = if spans_lines(mapped) { new_line(inner) } else { String::new() };
-            line += &format!(" => {gap}{}", indented(mapped, inner));
+            line += &format!(" => {gap}{}", indented(mapped, quote, inner));
         }
         line
     });
