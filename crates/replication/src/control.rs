@@ -9,6 +9,7 @@ use std::time::Instant;
 use mooli_config::{Address, Config};
 use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Error, Ticket};
+use parking_lot::MutexGuard;
 
 use crate::Replication;
 use crate::failover::Failover;
@@ -108,8 +109,13 @@ impl Control {
 
 impl Replication {
     /// Has the role changed soon, and returns the order's number. Writes wait until then.
-    pub(crate) fn give(&self, engine: &Engine, order: Order, ticket: Option<Ticket>) -> u64 {
-        let mut control = self.control.lock();
+    pub(crate) fn give(
+        &self,
+        engine: &Engine,
+        mut control: MutexGuard<Control>,
+        order: Order,
+        ticket: Option<Ticket>,
+    ) -> u64 {
         control.fenced = order == Order::Fence;
         match order {
             Order::Follow(primary) => (control.wanted, control.chosen) = (Some(primary), true),
@@ -135,7 +141,7 @@ impl Replication {
     }
 
     pub(crate) fn carry_out(&self, order: Order) {
-        let number = self.give(&self.engine(), order, None);
+        let number = self.give(&self.engine(), self.control.lock(), order, None);
         self.control_changed.wait_while(&mut self.control.lock(), |control| control.done < number);
     }
 

@@ -36,8 +36,7 @@ impl Replication {
         match ready.or_else(|| failover.target.clone().filter(|_| is_late && failover.force)) {
             Some(successor) => {
                 failover.has_stepped_down = true;
-                drop(control);
-                self.give(engine, Order::Follow(successor), None);
+                self.give(engine, control, Order::Follow(successor), None);
             }
             None if is_late => {
                 tracing::warn!("FAILOVER was abandoned: no replica caught up in time");

@@ -71,9 +71,8 @@ impl Replication {
         };
         self.set_link(engine, &mut control, link);
         if control.failover.take().is_some() {
-            drop(control);
             tracing::warn!("FAILOVER was abandoned: {message}");
-            self.give(engine, Order::Promote, None);
+            self.give(engine, control, Order::Promote, None);
         } else {
             self.control_changed.wait_for(&mut control, pause);
         }
@@ -144,11 +143,10 @@ impl Replication {
     /// Frees the backlog of a primary that has no replicas, unless a script is in the way.
     pub(crate) fn drop_history(&self, engine: &Engine) {
         let _ = engine.cut(|_| {
-            let hub = self.hub.lock();
+            let mut hub = self.hub.lock();
             let is_unused = hub.feeds.is_empty() && !hub.has_requirements();
             let offset = hub.backlog.end();
             if is_unused && !engine.state.is(Conditions::REPLICA) {
-                let mut hub = hub;
                 hub.restart(History::unkept(), offset);
                 drop(hub);
                 self.stop_recording(engine);

@@ -8,7 +8,7 @@ use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use mooli_testkit::{Client, Program, Server, wait_until};
+use mooli_testkit::{Client, Program, Server, Value, dump, wait_until};
 
 use crate::differential::episode::Author;
 
@@ -34,10 +34,45 @@ fn load_library(client: &mut Client, name: &str) {
     assert_eq!(client.call(&["FUNCTION", "LOAD", &LIBRARY.replace("NAME", name)]).text(), name);
 }
 
+/// Removes what Redis and Valkey do not tell even their own replicas of a consumer group: that a
+/// consumer has only looked, and that an entry was read again.
+fn blur(value: &mut Value) {
+    match value {
+        Value::Map(fields) => {
+            fields.retain(|(name, _)| *name != "consumers");
+            for (name, value) in fields {
+                match value {
+                    Value::Array(rows) if *name == "pending" => {
+                        rows.iter_mut()
+                            .for_each(|row| *row = Value::Array(row.items()[..2].into()));
+                    }
+                    value => blur(value),
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(blur),
+        _ => {}
+    }
+}
+
+#[track_caller]
+fn assert_mirrors(replica: &Server, primary: &Server, is_exact: bool) {
+    replica.catch_up(primary);
+    let [mut copy, mut original] = [replica, primary].map(|server| dump(&mut server.client()));
+    if !is_exact {
+        copy.0
+            .values_mut()
+            .chain(original.0.values_mut())
+            .for_each(|record| blur(&mut record.contents));
+    }
+    copy.assert_same(&original);
+}
+
 /// Syncs under writes, goes on with the stream, and compares the data after every few episodes.
 /// Then the two swap roles without a full sync.
 fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out: &[&str]) {
     let episodes: u64 = env::var("MOOLI_EPISODES").map_or(40, |text| text.parse().unwrap());
+    let is_exact = primary == mooli();
     let primary = Server::start(primary, &[VOLATILE, primary_args].concat());
     let replica = Server::start(replica, VOLATILE);
     let (author, mut client) = (Author::new(None), primary.client());
@@ -62,13 +97,13 @@ fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out
         });
         is_synced.store(true, Ordering::Relaxed);
     });
-    replica.assert_mirrors(&primary);
+    assert_mirrors(&replica, &primary, is_exact);
 
     load_library(&mut client, "late");
     for seed in episodes / 2..episodes {
         play(&primary, &author, seed, left_out);
         if seed % 4 == 3 {
-            replica.assert_mirrors(&primary);
+            assert_mirrors(&replica, &primary, is_exact);
         }
     }
     client.run("INCR waited-for");
@@ -76,7 +111,7 @@ fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out
     assert_eq!(client.info("sync_full"), "1");
 
     assert_eq!(client.run("FAILOVER"), "OK");
-    primary.assert_mirrors(&replica);
+    assert_mirrors(&primary, &replica, is_exact);
     let mut promoted = replica.client();
     assert_eq!([promoted.info("sync_full"), promoted.info("sync_partial_ok")], ["0", "1"]);
     assert_eq!(

@@ -4,9 +4,10 @@ use std::time::{Duration, Instant};
 
 use mooli_config::Address;
 use mooli_engine::{Args, Arity, Command, Context, Error, Flags, Refusal, Result};
+use parking_lot::MutexGuard;
 
 use crate::Replication;
-use crate::control::{Link, Order};
+use crate::control::{Control, Link, Order};
 use crate::failover::Failover;
 
 const REPLICAOF: Command = Command::new("replicaof", replicaof)
@@ -57,6 +58,7 @@ impl Refusal for RoleError {}
 
 fn replicaof(cx: &mut Context, mut args: Args) -> Result<()> {
     let replication = Replication::of(cx.engine);
+    cx.keyspace.lock_all();
     let control = replication.control.lock();
     if control.managed {
         return Err(RoleError::Managed("REPLICAOF").into());
@@ -78,19 +80,18 @@ fn replicaof(cx: &mut Context, mut args: Args) -> Result<()> {
         });
         return Ok(());
     }
-    drop(control);
-    change(cx, wanted.map_or(Order::Promote, Order::Follow));
+    change(cx, control, wanted.map_or(Order::Promote, Order::Follow));
     Ok(())
 }
 
 /// Replies once the role has changed. A transaction cannot wait, but later writes do.
-fn change(cx: &mut Context, order: Order) {
+/// All stripes are held.
+fn change(cx: &mut Context, control: MutexGuard<Control>, order: Order) {
     let ticket = cx.can_block().then(|| cx.park());
     if ticket.is_none() {
         cx.reply.ok();
     }
-    cx.keyspace.lock_all();
-    Replication::of(cx.engine).give(cx.engine, order, ticket);
+    Replication::of(cx.engine).give(cx.engine, control, order, ticket);
 }
 
 fn failover(cx: &mut Context, mut args: Args) -> Result<()> {
@@ -102,8 +103,7 @@ fn failover(cx: &mut Context, mut args: Args) -> Result<()> {
     }
     if args.len() == 1 && args.eat("abort") {
         if control.failover.take().ok_or(RoleError::NoFailover)?.has_stepped_down {
-            drop(control);
-            change(cx, Order::Promote);
+            change(cx, control, Order::Promote);
         } else {
             replication.update_conditions(cx.engine, &mut control);
             cx.reply.ok();

@@ -207,6 +207,14 @@ fn bitop(cx: &mut Context, mut args: Args) -> Result<()> {
     let result = combination.finish();
     cx.reply.count(result.len());
     let mut entry = cx.keyspace.entry_any(destination);
+    // A replica may be Valkey, which lacks these operators.
+    if matches!(operator, Diff | Diff1 | AndOr | One) {
+        match &result[..] {
+            [] if !entry.exists() => {}
+            [] => entry.log(&[b"DEL", destination.bytes]),
+            bytes => entry.log(&[b"SET", destination.bytes, bytes]),
+        }
+    }
     if result.is_empty() {
         entry.delete();
     } else {

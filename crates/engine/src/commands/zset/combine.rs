@@ -8,10 +8,11 @@ use std::collections::{HashMap, HashSet};
 use mooli_collections::set::Set;
 use mooli_collections::zset::{self, Entry, ZSet};
 use mooli_collections::{Element, Kind, Record, Text};
+use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, ZSetError, store, view};
 use crate::command::Handler;
-use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Keyspace, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Keyspace, Result};
 
 pub const ZUNION: Command = lister("zunion", |cx, args| list(cx, args, Operation::Union))
     .summary("Lists the members that are in any of the sets.")
@@ -73,9 +74,24 @@ fn keep(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
     while !args.is_empty() {
         inputs.read_option(&mut args, operation)?;
     }
+    let is_portable = inputs.aggregate != Aggregate::Count;
     let result = zset::record(destination.bytes, entries(&inputs.combine(operation)));
+    if !is_portable && cx.keyspace.is_logging() {
+        log_result(cx.keyspace, destination, ZSet::of(&result));
+    }
     store(cx, destination, result, cx.command.name);
     Ok(())
+}
+
+/// Logs what is stored in place of the command. A replica may be Valkey, which cannot count.
+fn log_result(keyspace: &mut Keyspace, destination: Key, result: ZSet) {
+    if keyspace.contains(destination) {
+        keyspace.log(&[b"DEL", destination.bytes]);
+    }
+    let mut digits = DoubleBuffer::new();
+    for Entry { member, score } in result.iter() {
+        keyspace.log(&[b"ZADD", destination.bytes, digits.format(score), member]);
+    }
 }
 
 pub const ZINTERCARD: Command = lister("zintercard", zintercard)
