@@ -49,6 +49,10 @@ pub trait DiskFile: Send + Sync {
     fn uncache(&self, _size_bytes: u64) {}
     /// Returns `false` if another process has the lock. It lasts while the file is open.
     fn try_lock(&self) -> io::Result<bool>;
+    /// Ends the lock at once, even if a child process has just inherited the file.
+    fn unlock(&self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// A [`Disk`] whose errors name their file.

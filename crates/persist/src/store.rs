@@ -91,6 +91,13 @@ pub(crate) struct Store {
     supersedes: Option<String>,
 }
 
+impl Drop for Store {
+    fn drop(&mut self) {
+        // If this fails, closing the file still ends the lock.
+        let _ = self.lock.as_ref().map(|lock| lock.with(|file| file.unlock()));
+    }
+}
+
 impl Store {
     /// Takes over recovered files. With `logging`, repairs them and opens a
     /// segment; otherwise writes nothing that it can avoid.

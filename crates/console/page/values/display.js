@@ -65,6 +65,7 @@ export function viewer(bytes) {
   /** @param {string} name */
   function choose(name) {
     tabs.forEach((tab) => tab.setAttribute("aria-pressed", String(tab.textContent === name)));
+    body.classList.toggle("hex", name === "Hex");
     fill(body, bytes ? forms[name]() : h("span", { class: "muted" }, "(empty)"));
   }
   choose(

@@ -178,7 +178,7 @@ export function keys(signal) {
   async function scan(listing) {
     const stop = AbortSignal.any([signal, scanning.signal]);
     const scanned = () =>
-      `Scanned ${Math.floor(listing.progress * 100)}% of ${counted(listing.total, "key")}`;
+      `Scanned ${Math.floor(listing.progress * 100) || "<1"}% of ${counted(listing.total, "key")}`;
     fill(footer, "Scanning…");
     try {
       await listing.advance(stop, () => {

@@ -21,7 +21,7 @@ const CHARTS = [
   [
     "Hit ratio",
     (value) => `${Number(value.toFixed(1))}%`,
-    (...pair) => (100 * hits(...pair)) / (hits(...pair) + misses(...pair)),
+    (...pair) => 100 * (hits(...pair) / (hits(...pair) + misses(...pair))),
   ],
   ["Memory", (value) => size(value * 2 ** 20), (now) => Number(now.info.used_memory) / 2 ** 20],
   ["Clients", compact, (now) => Number(now.info.connected_clients)],

@@ -29,7 +29,7 @@ function sheet(entries) {
   const rows = entries.map(([, seconds, microseconds, words, address, name]) => [
     h("time", {}, moment(seconds * 1000)),
     preview(words.join(" ")),
-    preview(name || address),
+    h("span", { class: "unbroken" }, preview(name || address)),
     bar(microseconds / slowest),
     duration(microseconds / 1000),
   ]);

@@ -15,6 +15,8 @@ use super::servers::{Link, Place, Servers};
 use crate::client::words;
 
 const STEP_TIME: Duration = Duration::from_millis(120);
+/// Somebody is looking at an empty list meanwhile.
+const FIRST_STEP_TIME: Duration = Duration::from_millis(20);
 const KEYS_PER_SCAN: usize = 1000;
 /// A step ends early once it has found this many keys and folders.
 const ENOUGH_ROWS: usize = 300;
@@ -45,6 +47,7 @@ pub fn scan(servers: &Servers, step: Step) -> Result<Json> {
 fn take(link: &mut Link, step: &Step) -> Result<Json> {
     let (mut keys, mut folders) = (Vec::new(), BTreeMap::<Vec<u8>, Folder>::new());
     let (started, mut cursor, mut visited) = (Instant::now(), step.cursor.clone(), 0);
+    let allowance = if cursor == "0" { FIRST_STEP_TIME } else { STEP_TIME };
     let filtered = step.pattern.0 != b"*" || step.kind.is_some();
     loop {
         let count = KEYS_PER_SCAN.to_string();
@@ -67,7 +70,7 @@ fn take(link: &mut Link, step: &Step) -> Result<Json> {
         cursor = next.text().into();
         if cursor == "0"
             || keys.len() + folders.len() >= ENOUGH_ROWS
-            || started.elapsed() >= STEP_TIME
+            || started.elapsed() >= allowance
         {
             break;
         }

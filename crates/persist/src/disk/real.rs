@@ -101,6 +101,10 @@ impl DiskFile for File {
             rustix::fs::fadvise(self, 0, size_bytes.try_into().ok(), rustix::fs::Advice::DontNeed);
     }
 
+    fn unlock(&self) -> io::Result<()> {
+        File::unlock(self)
+    }
+
     fn try_lock(&self) -> io::Result<bool> {
         match File::try_lock(self) {
             Ok(()) => Ok(true),

@@ -53,11 +53,11 @@ struct Timers {
     needed: Instant,
 }
 
-pub fn tend(engine: &Engine, mut poll: Poll) -> ! {
+pub fn tend(engine: &Engine, mut poll: Poll) {
     let (replication, now) = (Replication::of(engine), Instant::now());
     let mut timers = Timers { reviewed: now, pinged: now, needed: now };
     let (mut events, mut pause) = (Events::with_capacity(64), TICK);
-    loop {
+    while !engine.state.is(Conditions::STOPPED) {
         if let Err(error) = poll.poll(&mut events, Some(pause)) {
             assert_eq!(error.kind(), ErrorKind::Interrupted, "polling fails only when interrupted");
         }
