@@ -21,6 +21,18 @@ const SERVICES: Services = Services {
     fill_random: |bytes| Ok(getrandom::fill(bytes)?),
 };
 
+const BUS_SERVICES: mooli_cluster::Services = mooli_cluster::Services {
+    listen: |config, port| {
+        let sockets = mooli_server::listen_on_port(config, port)
+            .map_err(|error| std::io::Error::other(error.to_string()))?;
+        Ok(sockets.into_iter().map(Into::into).collect())
+    },
+    tls: |config| {
+        let mutual = Config { tls_auth_clients: mooli_config::ClientAuth::Yes, ..config.clone() };
+        Ok((mooli_server::server_config(&mutual)?, mooli_server::client_config(config)?))
+    },
+};
+
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("the system gave no random bytes: {0}")]
@@ -36,6 +48,8 @@ pub enum StartError {
     #[error("could not start replication: {0}")]
     Replication(std::io::Error),
     #[error(transparent)]
+    Cluster(#[from] mooli_cluster::StartError),
+    #[error(transparent)]
     Server(#[from] mooli_server::StartError),
 }
 
@@ -43,6 +57,7 @@ pub enum StartError {
 pub struct Instance {
     pub engine: Arc<Engine>,
     serving: Serving,
+    _cluster: Option<mooli_cluster::Running>,
 }
 
 impl Instance {
@@ -65,6 +80,7 @@ impl Instance {
         let bound = Bound::new(&mut engine)?;
         mooli_persist::install(&mut engine);
         mooli_replication::install(&mut engine);
+        mooli_cluster::install(&mut engine);
         mooli_script::install(&mut engine);
         mooli_migrate::install(&mut engine, mooli_migrate::dial);
         install(&mut engine);
@@ -74,9 +90,10 @@ impl Instance {
         mooli_script::enable_debugger(&engine);
         mooli_migrate::start(&engine).map_err(StartError::Thread)?;
         mooli_replication::start(&engine).map_err(StartError::Replication)?;
+        let cluster = mooli_cluster::start(&engine, BUS_SERVICES)?;
         let loading = mooli_persist::start(&engine, mooli_replication::resume)?;
         let serving = bound.serve(&engine)?;
-        Ok((Self { engine, serving }, loading))
+        Ok((Self { engine, serving, _cluster: cluster }, loading))
     }
 
     pub fn stopper(&self) -> Stopper {

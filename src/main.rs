@@ -1,6 +1,7 @@
 //! The `mooli` program.
 
 mod check;
+mod local_cluster;
 mod serve;
 
 use std::ffi::OsString;
@@ -14,12 +15,14 @@ const USAGE: &str = "\
 Usage: mooli [file.conf | -] [--directive value ...]
        mooli cli [OPTIONS] [COMMAND ...]
        mooli check [--salvage] PATH
+       mooli cluster up [--shards 3] [--replicas 1] [--port 7000] [--dir PATH] [--directive value ...]
        mooli --help | --version
 
 Starts a Redis-compatible server, by default on port 6379 of this machine only.
 The directives are those of redis.conf, and flags override the file.
 `cli` is a terminal client, with a --help of its own.
 `check` verifies a snapshot, a log or a data directory, and reports what is in it.
+`cluster up` runs a whole cluster on this machine until it is interrupted.
 
 Examples:
   mooli
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
     let outcome = match args.first().and_then(|word| word.to_str()) {
         Some("-h" | "--help") => print(USAGE),
         Some("-v" | "--version") => print(concat!("mooli ", env!("CARGO_PKG_VERSION"))),
+        Some("cluster") => local_cluster::run(&args[1..]).map(|()| ExitCode::SUCCESS),
         Some("check") => check::check(&args[1..]).and_then(|report| print(&report)),
         Some("cli") => mooli_console::cli::run(&args[1..]),
         _ => serve::serve(args).map(|()| ExitCode::SUCCESS),

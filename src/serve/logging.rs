@@ -11,12 +11,13 @@ use mooli::Config;
 use mooli_config::LogLevel;
 use mooli_engine::Engine;
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Registry, fmt, reload};
 
 /// The handle on the level that is logged.
-pub struct Logger(reload::Handle<LevelFilter, Registry>);
+pub struct Logger(reload::Handle<Targets, Registry>);
 
 impl Logger {
     pub fn start(config: &Config) -> Result<Self> {
@@ -56,12 +57,14 @@ fn append_to(path: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(path)
 }
 
-fn filter(level: LogLevel) -> LevelFilter {
-    match level {
+fn filter(level: LogLevel) -> Targets {
+    // Raft reports every step and every failed call.
+    let raft = if level == LogLevel::Debug { LevelFilter::INFO } else { LevelFilter::OFF };
+    Targets::new().with_target("openraft", raft).with_default(match level {
         LogLevel::Debug => LevelFilter::TRACE,
         LogLevel::Verbose => LevelFilter::DEBUG,
         LogLevel::Notice => LevelFilter::INFO,
         LogLevel::Warning => LevelFilter::WARN,
         LogLevel::Nothing => LevelFilter::OFF,
-    }
+    })
 }

@@ -39,6 +39,7 @@ fn install(engine: &mut Engine) {
     mooli_persist::install(engine);
     mooli_replication::install(engine);
     mooli_script::install(engine);
+    mooli_cluster::install(engine);
     mooli_migrate::install(engine, |_, _, _, _| Err(std::io::ErrorKind::NotConnected.into()));
 }
 

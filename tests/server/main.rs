@@ -1,6 +1,7 @@
 //! The `mooli` program, as operators and clients meet it. These tests need nothing installed.
 
 mod cli;
+mod cluster;
 mod command_reference;
 mod declared_keys;
 mod embedded;

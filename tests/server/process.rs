@@ -10,7 +10,7 @@ use crate::{program, refusal, start};
 #[test]
 fn a_bad_directive_stops_start_up() {
     assert!(refusal(&["--maxmemory", "lots"]).contains("argument must be a memory value"));
-    assert!(refusal(&["--cluster-enabled", "yes"]).contains("asks for cluster mode"));
+    assert!(refusal(&["--rdma-port", "1"]).contains("asks for RDMA"));
     assert!(refusal(&["--logfile", "missing/log"]).contains("could not open logfile"));
 }
 

@@ -129,7 +129,7 @@ impl Replication {
     }
 
     /// Leaves the role to the caller: REPLICAOF and FAILOVER are refused, any primary is
-    /// trusted, and of the published messages only the sharded ones go to replicas.
+    /// trusted, and published messages stay out of the stream.
     pub fn manage(&self) {
         self.control.lock().managed = true;
     }

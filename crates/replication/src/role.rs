@@ -132,11 +132,11 @@ impl Replication {
         hub.branch(random_id());
         hub.mark(cut.position);
         cut.attach(self.clone());
-        engine.effects.carry_messages(!managed, true);
+        engine.effects.carry_messages(!managed);
     }
 
     fn stop_recording(&self, engine: &Engine) {
-        engine.effects.carry_messages(false, false);
+        engine.effects.carry_messages(false);
         engine.effects.detach(self);
     }
 

@@ -21,10 +21,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 pub use certificates::client_config;
+pub use certificates::server_config;
 pub use clock::SystemClock;
 pub use connection::{Received, Transport};
 pub use links::{dial, hand_over};
 use listeners::Listeners;
+pub use listeners::listen_on_port;
 use mooli_engine::{Engine, Group, Housekeeper};
 pub use shutdown::{ShutdownHook, Stopper};
 use worker::{Inbox, Worker};

@@ -59,7 +59,7 @@ fn listen_tcp(address: SocketAddr, backlog: u32) -> io::Result<TcpListener> {
 }
 
 /// Listens on `port` at each of the configured addresses, or nowhere if it is zero.
-fn listen_on_port(config: &Config, port: u16) -> Result<Vec<TcpListener>, StartError> {
+pub fn listen_on_port(config: &Config, port: u16) -> Result<Vec<TcpListener>, StartError> {
     let listen = |bind: &BindAddress| {
         let address = (bind.host(), port).to_socket_addrs()?.next();
         listen_tcp(address.ok_or(ErrorKind::AddrNotAvailable)?, config.tcp_backlog)

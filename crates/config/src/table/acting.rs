@@ -287,6 +287,8 @@ settings! {
     }
 
     "Cluster" {
+        /// Makes this server a node of a cluster.
+        cluster_enabled: bool = false, YesNo, immutable();
         /// How long a primary may be silent before a replica takes its place. A silent replica
         /// stops being waited for after half of this.
         cluster_node_timeout: Duration = Duration::from_secs(15), Milliseconds;

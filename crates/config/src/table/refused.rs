@@ -12,7 +12,6 @@ pub(super) fn settings() -> Vec<Setting> {
     let oom_modes = Word(&["no", "yes", "relative", "absolute"]);
     let log_formats = Word(&["legacy", "logfmt", "json"]);
     vec![
-        switch("cluster-enabled", "cluster mode").immutable(),
         text("hash-seed", "a fixed hash order"),
         switch("import-mode", "a mode without expiry and eviction"),
         Setting::refused("loadmodule", &[""], Phrase, "modules").immutable().hidden(),

@@ -11,7 +11,6 @@ use crate::command::{Registered, Registry};
 /// Redis commands that mooli lacks, wholly or in part. Rules may name them,
 /// so that existing ACL files load.
 const ABSENT: &[&str] = &[
-    "asking",
     "cluster",
     "failover",
     "migrate",
@@ -19,8 +18,6 @@ const ABSENT: &[&str] = &[
     "pfdebug",
     "pfselftest",
     "psync",
-    "readonly",
-    "readwrite",
     "replconf",
     "replicaof",
     "restore-asking",

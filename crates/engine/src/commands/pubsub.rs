@@ -121,7 +121,7 @@ fn publish(cx: &mut Context, mut args: Args, sharded: bool) -> Result<()> {
         cx.reply.count(0);
         return Ok(());
     }
-    if cx.engine.effects.carries_messages(sharded) {
+    if cx.engine.effects.carries_messages() {
         cx.keyspace.log(args.words());
     }
     if let Some(routing) = &cx.engine.routing {

@@ -41,8 +41,8 @@ struct Head(AtomicU64);
 pub struct Effects {
     head: Head,
     enabled: AtomicBool,
-    /// Whether PUBLISH, and SPUBLISH, go into the stream.
-    messages: [AtomicBool; 2],
+    /// Whether PUBLISH and SPUBLISH go into the stream.
+    messages: AtomicBool,
     pumped: AtomicU64,
     safe: AtomicU64,
     lanes: RwLock<Vec<Arc<Lane>>>,
@@ -58,15 +58,14 @@ impl Effects {
         self.enabled.load(Ordering::Relaxed)
     }
 
-    /// Says which published messages go into the stream. Only replicas have a use for them.
-    pub fn carry_messages(&self, plain: bool, sharded: bool) {
-        self.messages[0].store(plain, Ordering::Relaxed);
-        self.messages[1].store(sharded, Ordering::Relaxed);
+    /// Says whether published messages go into the stream. Only replicas have a use for them.
+    pub fn carry_messages(&self, carried: bool) {
+        self.messages.store(carried, Ordering::Relaxed);
     }
 
     #[inline]
-    pub(crate) fn carries_messages(&self, sharded: bool) -> bool {
-        self.messages[usize::from(sharded)].load(Ordering::Relaxed)
+    pub(crate) fn carries_messages(&self) -> bool {
+        self.messages.load(Ordering::Relaxed)
     }
 
     /// The position of the latest write.
