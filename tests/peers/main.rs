@@ -2,6 +2,8 @@
 //! `scripts/test-peers` installs those and runs these.
 
 mod applications;
+mod browser;
+mod cli;
 mod cluster;
 mod debugger;
 mod differential;

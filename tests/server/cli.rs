@@ -81,3 +81,9 @@ fn a_subscription_prints_until_the_server_goes() {
     server.stop();
     assert!(!child.wait().unwrap().success());
 }
+
+#[test]
+fn invalidations_are_not_taken_for_replies() {
+    let session = "client tracking on\nget a\nset a 1\nping\nget a\n";
+    assert_eq!(cli(&start(&[]), &["-3"], session).1, "OK\n\nOK\nPONG\n1\n");
+}

@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod command_reference;
+mod console;
 mod declared_keys;
 mod embedded;
 mod metrics;

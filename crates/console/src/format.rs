@@ -20,7 +20,7 @@ pub fn raw(value: &Value) -> Vec<u8> {
         Value::Error(message) => format!("{message}\n").into(),
         Value::Integer(number) => number.to_string().into(),
         Value::Boolean(truth) => format!("({truth})").into(),
-        Value::Array(items) | Value::Set(items) => {
+        Value::Array(items) | Value::Push(items) | Value::Set(items) => {
             Vec::from_iter(items.iter().map(raw)).join(&b'\n')
         }
         Value::Map(_) => {
@@ -46,7 +46,7 @@ fn indented(value: &Value, quote: fn(&[u8]) -> String, indent: usize) -> String 
         Value::BigNumber(_) => return format!("(big number) {}", value.text()),
         Value::Boolean(truth) => return format!("({truth})"),
         Value::Bulk(bytes) => return quote(bytes),
-        Value::Array(_) => (')', "array", 1),
+        Value::Array(_) | Value::Push(_) => (')', "array", 1),
         Value::Set(_) => ('~', "set", 1),
         Value::Map(_) => ('#', "hash", 2),
     };

@@ -17,14 +17,15 @@ use crate::history::{History, random_id};
 use crate::replica::{self, Broken};
 use crate::{Replication, at_cut};
 
+const STOP_CHECK: Duration = Duration::from_millis(100);
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const UNBLOCKED: &str =
     "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
 
-pub fn run(engine: &Engine) -> ! {
+pub fn run(engine: &Engine) {
     let (replication, mut retry) = (Replication::of(engine), FIRST_RETRY);
-    loop {
+    while !engine.state.is(Conditions::STOPPED) {
         let mut control = replication.control.lock();
         let order = replication.order.load(Ordering::Acquire);
         let may_link = !control.fenced && !matches!(control.link, Link::Stopped(_));
@@ -40,7 +41,7 @@ pub fn run(engine: &Engine) -> ! {
                 let Err(broken) = replica::follow(engine, &primary, order);
                 retry = replication.recover(engine, broken, order, retry);
             }
-            _ => replication.control_changed.wait(&mut control),
+            _ => _ = replication.control_changed.wait_for(&mut control, STOP_CHECK),
         }
     }
 }

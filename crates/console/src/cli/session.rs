@@ -82,6 +82,12 @@ impl Session {
                 connection.call(command.clone())
             })?;
         }
+        while matches!(&reply, Value::Push(parts) if parts.first().is_some_and(is_invalidation)) {
+            if !self.raw {
+                self.print(&reply)?;
+            }
+            reply = self.use_connection(Connection::read)?;
+        }
         self.remember(command, &reply);
         Ok(reply)
     }
@@ -126,4 +132,9 @@ impl Session {
             _ => {}
         }
     }
+}
+
+/// Client tracking sends these between replies.
+fn is_invalidation(kind: &Value) -> bool {
+    kind.bytes() == b"invalidate"
 }

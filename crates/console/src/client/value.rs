@@ -17,8 +17,8 @@ pub enum Value {
     Boolean(bool),
     Bulk(Vec<u8>),
     Verbatim(Vec<u8>),
-    /// An array, or a push.
     Array(Vec<Value>),
+    Push(Vec<Value>),
     Set(Vec<Value>),
     /// Keys and values in turn, as RESP2 sends them.
     Map(Vec<Value>),
@@ -49,7 +49,7 @@ impl Value {
     /// Empty for what is not a collection.
     pub fn items(&self) -> &[Self] {
         match self {
-            Self::Array(items) | Self::Set(items) | Self::Map(items) => items,
+            Self::Array(items) | Self::Push(items) | Self::Set(items) | Self::Map(items) => items,
             _ => &[],
         }
     }
@@ -114,7 +114,8 @@ fn read_nested(input: &mut impl BufRead, depth: usize) -> io::Result<Value> {
         b'=' => {
             Value::Verbatim(read_bulk(input, length()?)?.get(4..).ok_or_else(malformed)?.into())
         }
-        b'*' | b'>' => Value::Array(items(length()?)?),
+        b'*' => Value::Array(items(length()?)?),
+        b'>' => Value::Push(items(length()?)?),
         b'~' => Value::Set(items(length()?)?),
         b'%' => Value::Map(items(length()? * 2)?),
         b'|' => {
