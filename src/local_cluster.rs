@@ -186,8 +186,11 @@ fn form(nodes: &[Node], shards: usize) -> Result<()> {
 pub fn run(args: &[OsString]) -> Result<()> {
     let options = Options::parse(args)?;
     let Options { shards, replicas, port, .. } = options;
-    let password =
-        Config::from_args(options.directives.clone())?.requirepass.map(|secret| secret.0);
+    let config = Config::from_args(options.directives.clone())?;
+    let can_replicate =
+        replicas == 0 || config.requirepass.is_none() || config.masterauth.is_some();
+    ensure!(can_replicate, "with --requirepass, the replicas need --masterauth too");
+    let password = config.requirepass.map(|secret| secret.0);
     let (layout_file, layout) = (
         options.dir.join("layout"),
         format!("--shards {shards} --replicas {replicas} --port {port}"),

@@ -189,8 +189,8 @@ fn a_primary_that_was_paused_and_replaced_answers_nothing() {
 fn a_whole_cluster_survives_being_killed() {
     let mut cluster = cluster(2, 1);
     // Enough changes for Raft to cut its log back.
-    for _ in 0..80 {
-        assert_eq!(cluster.nodes[0].client().run("CLUSTER SETSLOT 1 STABLE"), "OK");
+    for verb in ["DELSLOTS", "ADDSLOTS"].repeat(35) {
+        assert_eq!(cluster.nodes[0].client().run(&format!("CLUSTER {verb} 1")), "OK");
     }
     assert_eq!(cluster.nodes[0].client().run("SET bar 1"), "OK");
     cluster.nodes.iter_mut().for_each(Server::kill);

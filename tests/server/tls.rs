@@ -4,7 +4,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mooli_testkit::{Client, Server, Value, encode, free_port};
+use mooli_testkit::{Client, Cluster, Server, Value, encode, free_port};
 use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::version::{TLS12, TLS13};
 use rustls::{
@@ -160,4 +160,31 @@ fn start_up_names_the_missing_file() {
     let port = format!("--tls-port {}", free_port());
     assert!(refusal(&[&port]).contains("tls-port needs tls-cert-file"));
     assert!(refusal(&[&port, "--tls-cert-file nowhere"]).contains("tls-cert-file nowhere: "));
+}
+
+#[test]
+fn a_cluster_runs_over_tls_and_keeps_out_nodes_of_another_authority() {
+    let (ours, theirs) = (Authority::new(), Authority::new());
+    let node = |authority: &Authority| {
+        let settings = format!(
+            "--tls-port {} --tls-cert-file cert --tls-key-file key --tls-ca-cert-file ca \
+             --tls-auth-clients no --tls-cluster yes --tls-replication yes --cluster-node-timeout 2000",
+            free_port()
+        );
+        let server = Cluster::node(&program(), &settings.split(' ').collect::<Vec<_>>());
+        authority.equip(&server);
+        fs::write(server.dir().join("ca"), ours.0.pem()).unwrap();
+        server
+    };
+    let mut cluster = Cluster::lone([node(&ours), node(&ours)]).form(1);
+    let setting = |name| {
+        cluster.nodes[0].client().call(&["CONFIG", "GET", name]).items()[1].text().to_owned()
+    };
+    let (tls_port, bus_port) = (setting("tls-port"), setting("cluster-port"));
+    assert!(cluster.nodes[1].client().run("GET key").error().ends_with(&tls_port));
+
+    cluster.adopt(node(&theirs));
+    cluster.nodes[2].client().call(&["CLUSTER", "MEET", "127.0.0.1", &tls_port, &bus_port]);
+    assert_eq!(cluster.nodes[0].client().run("CLUSTER NODES").text().lines().count(), 2);
+    assert!(cluster.nodes[0].output().contains("invalid peer certificate"));
 }

@@ -90,18 +90,21 @@ impl Cluster {
         else {
             return Err(unmet(&"it gave an answer that makes no sense"));
         };
+        if self.config().cluster_announce_ip.is_empty() && !self.bus.listens_on(local_ip) {
+            return Err(Failure::NotListening(local_ip));
+        }
         self.learn_ip(local_ip);
         let me = self.view().me.node;
-        match (self.group().map(|group| group.id), theirs) {
+        match (self.group(), theirs) {
             _ if node == me => {}
             (None, None) if me < node => return self.found().await.map(|()| false),
             (None, None) => return tell(Request::Found).await.map(|()| false),
-            (None, Some(group)) => self.join(group, Some(other.clone())).await?,
-            (Some(ours), Some(theirs)) if ours != theirs => return Err(Failure::OtherCluster),
+            (None, Some(group)) => self.follow_invitation(group, other.clone()).await?,
+            (Some(ours), Some(theirs)) if ours.id != theirs => return Err(Failure::OtherCluster),
             // Either may have been forgotten since it joined.
             (Some(group), _) => {
-                self.join(group, theirs.map(|_| other.clone())).await?;
-                tell(Request::Invite { group, sponsor: self.address().bus() }).await?;
+                self.join(&group, theirs.map(|_| other.clone())).await?;
+                tell(Request::Invite { group: group.id, sponsor: self.address().bus() }).await?;
                 self.catch_up().await;
             }
         }
@@ -111,7 +114,20 @@ impl Cluster {
     /// Starts a group, unless this node has one.
     pub(super) async fn found(self: &Arc<Self>) -> Result<(), Failure> {
         let group = self.take_seat(random_number(), None).await?;
-        self.join(group.id, None).await
+        self.join(&group, None).await
+    }
+
+    pub(super) async fn follow_invitation(
+        self: &Arc<Self>,
+        id: u64,
+        sponsor: BusAddress,
+    ) -> Result<(), Failure> {
+        let group = self.take_seat(id, Some(sponsor.clone())).await?;
+        if group.id == id {
+            self.join(&group, Some(sponsor)).await
+        } else {
+            Err(Failure::OtherCluster)
+        }
     }
 
     /// This node's group, which is the given one if it had none.
@@ -133,16 +149,12 @@ impl Cluster {
         Ok(self.group.lock().insert(group).clone())
     }
 
-    /// Becomes a member of a group, or makes sure of still being one.
+    /// Becomes a member of this node's group, or makes sure of still being one.
     pub(super) async fn join(
-        self: &Arc<Self>,
-        id: u64,
+        &self,
+        group: &Group,
         sponsor: Option<BusAddress>,
     ) -> Result<(), Failure> {
-        let group = self.take_seat(id, sponsor.clone()).await?;
-        if group.id != id {
-            return Err(Failure::OtherCluster);
-        }
         let (view, address) = (self.decided.borrow().clone(), self.address());
         let is_founder = self.store.saved().seat.as_mut().is_some_and(|seat| {
             seat.sponsor = sponsor.or(seat.sponsor.take());

@@ -51,7 +51,7 @@ impl Cluster {
             }
             let has_joined = self.decided.borrow().index.is_some();
             match self.group() {
-                Some(group) if !has_joined => _ = self.join(group.id, None).await,
+                Some(group) if !has_joined => _ = self.join(&group, None).await,
                 _ => self.announce().await,
             }
         }

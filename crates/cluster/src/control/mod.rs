@@ -38,6 +38,8 @@ pub enum Failure {
     Unmet(String, String),
     #[error("ERR The nodes belong to different clusters. Reset one of them first")]
     OtherCluster,
+    #[error("ERR The other node could not call back, as `bind` does not include {0}")]
+    NotListening(IpAddr),
     /// Another node's failure.
     #[error("{0}")]
     Remote(String),
@@ -215,7 +217,9 @@ impl Cluster {
                 }
             }
             Request::Found => done(self.found().await),
-            Request::Invite { group, sponsor } => done(self.join(group, Some(sponsor)).await),
+            Request::Invite { group, sponsor } => {
+                done(self.follow_invitation(group, sponsor).await)
+            }
             Request::Note(note) => {
                 let _ = self.events.try_send(Event::Note(note));
                 return Ok(None);

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use openraft::ChangeMembers;
+use openraft::{ChangeMembers, ReadPolicy};
 
 use super::{FirstAddress, Group, Proposal};
 use crate::topology::{Change, Member, Rejection};
@@ -42,13 +42,31 @@ impl Group {
     pub async fn commit(&self, changes: Vec<Change>) -> Option<(u64, Result<(), Rejection>)> {
         let moves_members =
             changes.iter().any(|it| matches!(it, Change::Join { .. } | Change::Forget(_)));
-        let written = self.raft.client_write(Proposal(changes));
-        let written = tokio::time::timeout(PATIENCE, written).await.ok()?.ok()?;
+        let writing = async {
+            if let Some(index) = self.already_made(&changes).await {
+                return Some((index, Ok(())));
+            }
+            let written = self.raft.client_write(Proposal(changes)).await.ok()?;
+            Some((written.log_id.index, written.data))
+        };
+        let written = tokio::time::timeout(PATIENCE, writing).await.ok()??;
         // A forgotten node may be reset at once, so it must have handed on its vote by then.
         if moves_members {
             self.arrange(false).await;
         }
-        Some((written.log_id.index, written.data))
+        Some(written)
+    }
+
+    /// The current log index, if `changes` would change nothing there. Tools repeat each change on
+    /// every node, and the repeats need not wait for a disk.
+    async fn already_made(&self, changes: &[Change]) -> Option<u64> {
+        let is_idle = || {
+            let (index, topology) = self.knowledge.agreed.lock().clone();
+            topology.after(changes).is_ok_and(|after| after == *topology).then_some(index)
+        };
+        is_idle()?;
+        self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?;
+        is_idle()
     }
 
     /// A log index that covers every change so far.

@@ -6,6 +6,7 @@ use super::{Route, Routes, Service, Slot};
 use crate::client::Modes;
 use crate::command::Registered;
 use crate::keyspace::slot_in;
+use crate::state::Conditions;
 use crate::{Context, Error, Flags, Key, Keyspace, Origin, Refusal, Result, Session};
 
 #[derive(Debug, thiserror::Error)]
@@ -97,7 +98,10 @@ impl Keyspace<'_> {
         else {
             return Ok(Routed::Here);
         };
-        let Some(slot) = common_slot(hashes)? else { return Ok(Routed::Here) };
+        let Some(slot) = common_slot(hashes)? else {
+            let waits = routes.service == Service::Held && flags.contains(Flags::WRITE);
+            return if waits { self.put_off() } else { Ok(Routed::Here) };
+        };
         if routes.slots[usize::from(slot)] == Route::Mine
             && routes.is_up
             && routes.service == Service::Full
@@ -105,7 +109,20 @@ impl Keyspace<'_> {
         {
             return Ok(Routed::Here);
         }
+        if routes.endpoints.is_empty() {
+            return self.put_off();
+        }
         Ok(self.route_unusual(routes, session, command, flags, slot)?)
+    }
+
+    /// The fate of a command on a node that does not know its part yet.
+    #[cold]
+    fn put_off(&self) -> Result<Routed> {
+        if self.engine.state.is(Conditions::LOADING) {
+            Err(Error::Loading)
+        } else {
+            Ok(Routed::Later)
+        }
     }
 
     #[inline(never)]
