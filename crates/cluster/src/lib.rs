@@ -9,6 +9,7 @@ mod commands;
 mod control;
 mod failover;
 mod file;
+mod migration;
 mod raft;
 mod relay;
 mod steward;
@@ -78,6 +79,7 @@ pub(crate) struct Cluster {
     /// When the latest round of catching up with the leader began.
     caught_up: tokio::sync::Mutex<Instant>,
     drafts: commands::Drafts,
+    migrations: migration::Migrations,
 }
 
 /// The engine's way to the cluster, which in turn holds the engine.
@@ -149,6 +151,7 @@ pub fn start(engine: &Arc<Engine>, services: Services) -> Result<Option<Running>
         forming: Default::default(),
         caught_up: Instant::now().into(),
         drafts: Default::default(),
+        migrations: Default::default(),
     });
     let (published, to_deliver) = tokio::sync::mpsc::channel(QUEUE_LENGTH / 16);
     runtime.block_on(async {

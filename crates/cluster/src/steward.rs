@@ -181,13 +181,16 @@ impl<'c> Steward<'c> {
                 "At epoch {epoch} the shard's primary is {primary}, with {replicas} in sync"
             );
         }
+        self.cluster.follow_transfers(&view);
         // A slot that comes back must not bring old keys to life.
         let mut returning = new.importing.keys().copied().chain(new.slots.iter());
         if !self.orphaned.is_empty() && returning.any(|slot| self.orphaned.contains(slot)) {
             self.drop_orphans(Duration::MAX);
         }
         let elsewhere = view.topology.assigned().without(&new.slots);
-        self.orphaned = self.orphaned.with(&old.slots.within(&elsewhere));
+        // An atomic import clears its slots itself.
+        let left = old.slots.with(&before.arriving()).within(&elsewhere);
+        self.orphaned = self.orphaned.with(&left).without(&view.arriving());
         if !view.is_primary() || before.shard_id() != view.shard_id() {
             self.orphaned = SlotSet::default();
         }

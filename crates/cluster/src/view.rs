@@ -83,6 +83,16 @@ impl View {
                 route => route,
             };
         }
+        for transfer in self.topology.transfers.values().filter(|_| is_primary) {
+            for slot in transfer.slots.iter() {
+                let route = &mut routes.slots[usize::from(slot)];
+                *route = match *route {
+                    Route::Mine if transfer.frozen => Route::Departing,
+                    Route::Elsewhere(owner) if transfer.to == own.primary => Route::Arriving(owner),
+                    route => route,
+                };
+            }
+        }
         routes
     }
 }

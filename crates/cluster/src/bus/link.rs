@@ -14,7 +14,7 @@ use ring::hmac;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Traffic;
-use super::message::{JSON, PUBLICATION, malformed};
+use super::message::{JSON, PUBLICATION, SHIPMENT, malformed};
 use crate::topology::random_bytes;
 
 /// The protocol and its version.
@@ -87,7 +87,7 @@ impl Link {
         let (length, kind) = (self.stream.read_u32().await?, self.stream.read_u8().await?);
         if !matches!(
             (kind, length),
-            (JSON, ..=MAX_JSON_BYTES) | (PUBLICATION, ..=MAX_PUBLICATION_BYTES)
+            (JSON, ..=MAX_JSON_BYTES) | (PUBLICATION | SHIPMENT, ..=MAX_PUBLICATION_BYTES)
         ) {
             return Err(malformed(format_args!("a frame of kind {kind} and {length} bytes")));
         }

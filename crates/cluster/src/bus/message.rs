@@ -1,5 +1,5 @@
 //! What nodes say to each other. A frame is a four-byte length, a byte for its kind, and a body:
-//! JSON, except that a published message is left as it is.
+//! JSON, except that published messages and shipments of keys are left as they are.
 
 use std::io;
 
@@ -12,6 +12,7 @@ use crate::topology::{BusAddress, Change, NodeId, Rejection};
 
 pub const JSON: u8 = b'j';
 pub const PUBLICATION: u8 = b'p';
+pub const SHIPMENT: u8 = b's';
 
 /// What only the Raft leader can do.
 #[derive(Clone, Serialize, Deserialize)]
@@ -68,7 +69,7 @@ pub fn malformed(what: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what.to_string())
 }
 
-fn frame(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
+pub fn frame(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
     let length: usize = parts.iter().map(|part| part.len()).sum();
     [&[&(length as u32).to_be_bytes()[..], &[kind]], parts].concat().concat()
 }

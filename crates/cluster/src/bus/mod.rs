@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use link::MAX_PUBLICATION_BYTES;
 use link::{End, Link, Stream};
-pub use message::{Petition, Publication, Request, Response, encode};
+pub use message::{Petition, Publication, Request, Response, SHIPMENT, encode, frame};
 use mooli_config::Config;
 use mooli_engine::Engine;
 pub use outbox::Outbox;
@@ -158,13 +158,23 @@ impl Bus {
         request: &Request,
         patience: Duration,
     ) -> Result<(Response, IpAddr), CallError> {
+        self.exchange(address, &encode(request), patience).await
+    }
+
+    /// Like [`call_from`](Self::call_from), for a frame of any kind.
+    pub async fn exchange(
+        &self,
+        address: &BusAddress,
+        frame: &[u8],
+        patience: Duration,
+    ) -> Result<(Response, IpAddr), CallError> {
         let idle = || self.idle.lock().get_mut(address)?.pop();
         let mut link = match std::iter::from_fn(idle).find_map(Link::if_usable) {
             Some(link) => link,
             None => self.connect(address).await.map_err(CallError::Unreached)?,
         };
         let exchange = async {
-            link.send(&encode(request)).await?;
+            link.send(frame).await?;
             message::decode(&link.receive().await?.1)
         };
         let response = within(patience, exchange).await;

@@ -12,7 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::link::{End, Link, MAX_SILENCE, Stream};
 use super::message::{PUBLICATION, decode, malformed};
-use super::{Bus, Publication, encode, secret, within};
+use super::{Bus, Publication, Response, SHIPMENT, encode, secret, within};
 use crate::Cluster;
 
 /// How many peers may be proving themselves at once, and for how long.
@@ -87,6 +87,9 @@ async fn serve(
         if kind == PUBLICATION {
             Publication::decode(&body).ok_or_else(|| malformed("a message that is cut short"))?;
             published.send(body).await.map_err(io::Error::other)?;
+        } else if kind == SHIPMENT {
+            let response = Response::Done(cluster.receive(body).await);
+            within(MAX_SILENCE, link.send(&encode(&response))).await?;
         } else if let Some(response) = cluster.answer(decode(&body)?, link.local_ip).await? {
             within(MAX_SILENCE, link.send(&encode(&response))).await?;
         }

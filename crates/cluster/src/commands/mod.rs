@@ -1,6 +1,7 @@
 //! CLUSTER, and the commands with which a client steers its own routing.
 
 mod members;
+mod migrations;
 mod slots;
 mod views;
 
@@ -27,6 +28,7 @@ const CLUSTER: Command = Command::container(
         slots::ADDSLOTS,
         slots::ADDSLOTSRANGE,
         members::BUMPEPOCH,
+        migrations::CANCELSLOTMIGRATIONS,
         slots::COUNTKEYSINSLOT,
         slots::DELSLOTS,
         slots::DELSLOTSRANGE,
@@ -34,9 +36,11 @@ const CLUSTER: Command = Command::container(
         slots::FLUSHSLOTS,
         members::FORGET,
         slots::GETKEYSINSLOT,
+        migrations::GETSLOTMIGRATIONS,
         views::INFO,
         slots::KEYSLOT,
         members::MEET,
+        migrations::MIGRATESLOTS,
         views::MYID,
         views::MYSHARDID,
         views::NODES,

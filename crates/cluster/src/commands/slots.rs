@@ -17,7 +17,10 @@ pub type Drafts = Mutex<HashMap<u64, (Vec<Change>, Topology)>>;
 /// one by one, and then made together before EXEC answers.
 fn change(cx: &mut Context, change: Change) -> Result<()> {
     if cx.nesting != Nesting::Exec {
-        return answer_later(cx, |cluster| async move { cluster.propose(vec![change]).await });
+        return answer_later(
+            cx,
+            |cluster| async move { cluster.propose_for_slots(vec![change]).await },
+        );
     }
     let cluster = Cluster::of(cx.engine)?;
     let mut drafts = cluster.drafts.lock();
@@ -35,7 +38,7 @@ fn finish_transaction(cx: &mut Context, answer: Vec<u8>) {
     let (changes, _) = cluster.drafts.lock().remove(&cx.session.client.id).unwrap_or_default();
     let ticket = cx.park();
     cluster.bus.runtime.clone().spawn(async move {
-        let outcome = cluster.propose(changes).await;
+        let outcome = cluster.propose_for_slots(changes).await;
         ticket.finish(|reply| match outcome {
             Ok(()) => reply.raw(&answer),
             Err(failure) => {
@@ -45,7 +48,7 @@ fn finish_transaction(cx: &mut Context, answer: Vec<u8>) {
     });
 }
 
-fn slot(args: &mut Args) -> Result<Slot> {
+pub fn slot(args: &mut Args) -> Result<Slot> {
     let slot = args.integer().ok().and_then(|slot| Slot::try_from(slot).ok());
     Ok(slot.filter(|slot| usize::from(*slot) < routing::SLOTS).ok_or(Rejection::NoSuchSlot)?)
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use mooli_engine::routing::{SLOTS, Slot};
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Life, Member, NodeId, Shard, ShardId, SlotSet, Topology};
+use super::transfer::MAX_TRANSFERS;
+use super::{Address, Id, Life, Member, NodeId, Shard, ShardId, SlotSet, Stage, Topology};
 
 /// Far above what has been tried, and low enough that a topology fits in one message.
 const MAX_MEMBERS: usize = 1000;
@@ -46,6 +47,8 @@ pub enum Change {
         on: NodeId,
         mark: Mark,
     },
+    /// Takes an atomic migration a stage further.
+    Transfer(Id, Stage),
     SetEpoch {
         node: NodeId,
         epoch: u64,
@@ -100,6 +103,18 @@ pub enum Rejection {
     Outdated,
     #[error("ERR A cluster has at most {MAX_MEMBERS} nodes")]
     Full,
+    #[error("ERR Slots are not served by this node.")]
+    NotServed,
+    #[error("ERR Target node can not be this node.")]
+    ToItself,
+    #[error("ERR Slot ranges in migrations overlap")]
+    Overlapping,
+    #[error("ERR Slots are being manually migrated")]
+    MovingByKeys,
+    #[error("ERR Node {0} has failed")]
+    Failed(NodeId),
+    #[error("ERR At most {MAX_TRANSFERS} slot migrations can run at once")]
+    TooManyTransfers,
 }
 
 impl mooli_engine::Refusal for Rejection {}
@@ -134,6 +149,7 @@ impl Topology {
             }
             Change::Assign { ref slots, to } => self.assign(slots, to)?,
             Change::Mark { slot, on, mark } => self.mark(slot, on, mark)?,
+            Change::Transfer(id, ref stage) => self.advance(id, stage)?,
             Change::SetEpoch { node, epoch } => {
                 let shard = self.member(node)?.shard;
                 match (self.members.len(), self.shard(shard).epoch) {
@@ -146,6 +162,7 @@ impl Topology {
             }
             Change::Lead { epoch, primary, ref in_sync } => self.lead(epoch, primary, in_sync)?,
         }
+        self.review_transfers();
         Ok(())
     }
 
@@ -255,7 +272,7 @@ impl Topology {
         self.retain_marks(|slot, _| !slots.contains(slot));
     }
 
-    fn assign(&mut self, slots: &SlotSet, to: NodeId) -> Result {
+    pub(super) fn assign(&mut self, slots: &SlotSet, to: NodeId) -> Result {
         let id = self.led_by(to)?;
         self.release(slots);
         let shard = self.shard(id);
@@ -267,6 +284,11 @@ impl Topology {
         let id = self.led_by(on)?;
         match (mark, self.shard(id).slots.contains(slot)) {
             _ if usize::from(slot) >= SLOTS => return Err(Rejection::NoSuchSlot),
+            (Mark::MigratingTo(_) | Mark::ImportingFrom(_), _)
+                if self.transfers.values().any(|transfer| transfer.slots.contains(slot)) =>
+            {
+                return Err(Rejection::Overlapping);
+            }
             (Mark::MigratingTo(_), false) => return Err(Rejection::NotOwner(slot)),
             (Mark::ImportingFrom(_), true) => return Err(Rejection::AlreadyOwner(slot)),
             (Mark::MigratingTo(node) | Mark::ImportingFrom(node), _) if node == on => {

@@ -6,6 +6,7 @@ mod id;
 mod slots;
 #[cfg(test)]
 pub(crate) mod tests;
+mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +16,7 @@ pub(crate) use id::{random_bytes, random_number};
 use mooli_engine::routing::{SLOTS, Slot};
 use serde::{Deserialize, Serialize};
 pub use slots::SlotSet;
+pub use transfer::{Stage, Transfer};
 
 /// Where a node is reached. A port of 0 is closed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +78,7 @@ pub struct Topology {
     pub epoch: u64,
     pub members: BTreeMap<NodeId, Member>,
     pub shards: BTreeMap<ShardId, Shard>,
+    pub transfers: BTreeMap<Id, Transfer>,
 }
 
 impl Topology {
@@ -132,6 +135,7 @@ impl Topology {
         };
         self.members.values().all(|member| self.shards.contains_key(&member.shard))
             && self.shards.iter().all(shard_holds)
+            && self.transfers.values().all(|transfer| self.check_transfer(transfer).is_ok())
             && self.shards.values().map(|shard| shard.slots.len()).sum::<usize>()
                 == self.assigned().len()
     }
