@@ -1,6 +1,6 @@
 """A standby that takes over with every session intact.
 
-REDIS_URLS names two servers. The second loses its data: it is made a replica of the first.
+REDIS_URLS must name two servers. The second loses its data: it is made a replica of the first.
 """
 
 import os
@@ -9,7 +9,7 @@ import time
 
 import redis
 
-URLS = os.getenv("REDIS_URLS", "redis://127.0.0.1:6379 redis://127.0.0.1:6380").split()
+URLS = os.environ["REDIS_URLS"].split()
 
 
 def follow(replica: redis.Redis, primary: redis.Redis) -> None:

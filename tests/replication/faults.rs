@@ -85,6 +85,16 @@ fn a_link_that_breaks_inside_a_transaction_resumes_before_it() {
 }
 
 #[test]
+fn a_field_deadline_that_only_valkey_allows_is_cut_down() {
+    let replica = start(&[]);
+    let stream = commands(&["HSET h f v", "HPEXPIREAT h 9223372036854775807 FIELDS 1 f"]);
+    let _link =
+        Script::followed_by(&replica).answer(&[&full_sync(SNAPSHOT.len()), SNAPSHOT, &stream]);
+    let deadline = || replica.client().run("HPEXPIRETIME h FIELDS 1 f").items()[0].integer();
+    wait_until("the field has its deadline", || deadline() == (1 << 48) - 1);
+}
+
+#[test]
 fn a_command_that_cannot_be_applied_stops_the_link() {
     for (failing, named) in
         [(&["JSON.SET j $ 1"][..], "JSON.SET"), (&["MULTI", "LPUSH k a", "EXEC"], "lpush")]

@@ -23,3 +23,4 @@ mod value;
 pub use dialect::Version;
 pub use error::{Error, Fault};
 pub use file::{Batch, Entry, Metadata, Reader, Writer};
+pub use value::MAX_FIELD_DEADLINE_MS;

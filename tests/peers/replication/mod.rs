@@ -14,6 +14,8 @@ use crate::differential::episode::Author;
 
 const VOLATILE: &[&str] = &["--save", "", "--repl-diskless-sync-delay", "0"];
 const LIBRARY: &str = "#!lua name=NAME\nredis.register_function('NAME', function() return 7 end)";
+/// Redis and mooli cap this counter at the entries ever added, and Valkey does not.
+const SET_BY_HAND: &str = "ENTRIESREAD";
 
 fn mooli() -> Program {
     Program::mooli(env!("CARGO_BIN_EXE_mooli"))
@@ -25,6 +27,10 @@ fn play(primary: &Server, author: &Author, seed: u64, left_out: &[&str]) {
         |word: &Vec<u8>| left_out.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
     let mut commands = author.write(seed).commands;
     commands.retain(|command| !command.iter().any(is_left_out));
+    // A counter that is set to its very end overflows, and the peers cannot pass that on.
+    let overflows =
+        |words: &[Vec<u8>]| words[0].eq_ignore_ascii_case(b"ENTRIESADDED") && words[1].len() > 18;
+    commands.retain(|command| !command.windows(2).any(overflows));
     let mut client = primary.client();
     client.run(&format!("SELECT {}", seed % 16));
     client.pipeline(commands);
@@ -35,7 +41,8 @@ fn load_library(client: &mut Client, name: &str) {
 }
 
 /// Removes what Redis and Valkey do not tell even their own replicas of a consumer group: that a
-/// consumer has only looked, and that an entry was read again.
+/// consumer has only looked, and that an entry was read again. Also cuts down the deadlines of
+/// fields, which Valkey lets run past the year 10889.
 fn blur(value: &mut Value) {
     match value {
         Value::Map(fields) => {
@@ -51,6 +58,7 @@ fn blur(value: &mut Value) {
             }
         }
         Value::Array(items) => items.iter_mut().for_each(blur),
+        Value::Integer(number) => *number = (*number).min((1 << 48) - 1),
         _ => {}
     }
 }
@@ -76,7 +84,9 @@ fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out
     let primary = Server::start(primary, &[VOLATILE, primary_args].concat());
     let replica = Server::start(replica, VOLATILE);
     let (author, mut client) = (Author::new(None), primary.client());
-    let left_out = &[left_out, &["FLUSHALL", "FLUSH"]].concat();
+    // The peers do not pass on a BITFIELD that fails, though it may have lengthened the string.
+    let unsent: &[&str] = if is_exact { &[] } else { &["FAIL"] };
+    let left_out = &[left_out, unsent, &["FLUSHALL", "FLUSH"]].concat();
     load_library(&mut client, "early");
     (0..episodes / 2).for_each(|seed| play(&primary, &author, seed, left_out));
     client.run("HSETEX expiring-fields EX 100000 FIELDS 1 field value");
@@ -135,7 +145,7 @@ fn mooli_follows_redis_that_syncs_from_its_disk() {
 #[test]
 #[ignore = "needs Valkey: run scripts/test-peers"]
 fn mooli_follows_valkey() {
-    replicate(Program::valkey(), mooli(), &[], &[]);
+    replicate(Program::valkey(), mooli(), &[], &[SET_BY_HAND]);
 }
 
 #[test]
@@ -148,7 +158,7 @@ fn redis_follows_mooli() {
 #[test]
 #[ignore = "needs Valkey: run scripts/test-peers"]
 fn valkey_follows_mooli() {
-    replicate(mooli(), Program::valkey(), &[], &["ACKED"]);
+    replicate(mooli(), Program::valkey(), &[], &["ACKED", SET_BY_HAND]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::error::{Fault, Result, ensure};
 use crate::packed::{Container, Item, Items};
 
 /// The latest deadline that Redis can load for a hash field. Valkey allows later ones.
-const MAX_FIELD_DEADLINE_MS: u64 = (1 << 48) - 1;
+pub const MAX_FIELD_DEADLINE_MS: u64 = (1 << 48) - 1;
 const QUICKLIST_PLAIN: u64 = 1;
 const QUICKLIST_PACKED: u64 = 2;
 

@@ -5,6 +5,7 @@ use mooli_collections::hash::Lifetime;
 use mooli_resp::parse_integer;
 
 use crate::commands::deadline::Unit;
+use crate::keyspace::Expiry;
 use crate::{Args, Error, Keyspace, Refusal, Result};
 
 /// The latest deadline that Redis allows a field, which keeps files readable there.
@@ -56,6 +57,10 @@ pub fn deadline(args: &mut Args, unit: Unit, keyspace: &Keyspace) -> Result<u64>
         ..0 => Err(OptionError::NegativeTime.into()),
         amount => match unit.resolve(amount, keyspace)? {
             deadline @ ..=MAX_DEADLINE_MS => Ok(deadline as u64),
+            // A Valkey primary has accepted it, so it is cut down as in a snapshot from there.
+            deadline if keyspace.expiry == Expiry::Ignore => {
+                Ok(mooli_rdb::MAX_FIELD_DEADLINE_MS.min(deadline as u64))
+            }
             _ => Err(Error::BadExpireTime),
         },
     }
