@@ -8,8 +8,10 @@ mod declared_keys;
 mod embedded;
 mod metrics;
 mod migrate;
+mod network;
 mod patterns;
 mod process;
+mod queues;
 mod scripts;
 mod tls;
 

@@ -13,7 +13,7 @@ use crate::{Result, system};
 pub const GROUP: &str = "memory";
 
 /// Lets a server finish rehashing and release the loading connection's buffers.
-const SETTLING: Duration = Duration::from_millis(300);
+const SETTLING: Duration = Duration::from_secs(1);
 
 pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
     for row in MEMORY.iter().filter(|row| options.selects(GROUP, row.name)) {

@@ -1,4 +1,4 @@
-//! Size classes: steps of 2 bytes from 8 to 64, of 4 bytes to 128, then sixteen per doubling.
+//! Size classes: every size from 8 to 64 bytes, steps of 4 bytes to 128, then sixteen per doubling.
 //!
 //! Every step is a power of two, so a size that is a multiple of its alignment rounds up to a class
 //! that is one too. Spans are aligned to their size, which makes each block aligned.
@@ -19,24 +19,24 @@ const BATCH_BYTES: usize = 4096;
 const MAX_BATCH: usize = 64;
 
 /// The classes up to 64 bytes.
-const FINE_CLASSES: usize = (64 - MIN_BYTES) / 2 + 1;
+const FINE_CLASSES: usize = 64 - MIN_BYTES + 1;
 pub const COUNT: usize = index_of(MAX_BYTES) + 1;
 
 const fn index_of(bytes: usize) -> usize {
     if bytes <= 64 {
-        bytes.saturating_sub(MIN_BYTES).div_ceil(2)
+        bytes.saturating_sub(MIN_BYTES)
     } else {
         let doubling = (bytes - 1).ilog2() as usize;
         FINE_CLASSES + (doubling - 6) * 16 + (((bytes - 1) >> (doubling - 4)) & 15)
     }
 }
 
-static INDEX_BY_HALF_SIZE: [u8; TABLE_BYTES / 2 + 1] = {
-    let mut table = [0; TABLE_BYTES / 2 + 1];
-    let mut half = 0;
-    while half < table.len() {
-        table[half] = index_of(half * 2) as u8;
-        half += 1;
+static INDEX_BY_SIZE: [u8; TABLE_BYTES + 1] = {
+    let mut table = [0; TABLE_BYTES + 1];
+    let mut bytes = 0;
+    while bytes < table.len() {
+        table[bytes] = index_of(bytes) as u8;
+        bytes += 1;
     }
     table
 };
@@ -47,7 +47,7 @@ static BLOCK_BYTES: [u16; 256] = {
     let mut bytes = MIN_BYTES;
     while bytes <= MAX_BYTES {
         table[index_of(bytes)] = bytes as u16;
-        bytes += 2;
+        bytes += 1;
     }
     table
 };
@@ -68,7 +68,7 @@ impl Class {
         if !cfg!(target_os = "linux") {
             None
         } else if bytes <= TABLE_BYTES {
-            Some(Self(INDEX_BY_HALF_SIZE[bytes.div_ceil(2)]))
+            Some(Self(INDEX_BY_SIZE[bytes]))
         } else {
             (bytes <= MAX_BYTES).then(|| Self(index_of(bytes) as u8))
         }

@@ -2,7 +2,7 @@
 //!
 //! A slot is one word: a pointer with sixteen bits of the hash on top. The high bits of a
 //! hash choose a segment of a thousand or so elements. Segments split and merge one at a
-//! time (linear hashing), and each is resized on its own in steps of a sixth, so the table
+//! time (linear hashing), and each is resized on its own in steps of about a fifth, so the table
 //! is always dense and no operation waits for more than one segment. A table that doubles
 //! would be half empty after each step.
 //!

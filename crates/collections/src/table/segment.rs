@@ -7,8 +7,6 @@
 use super::{Element, KeyHash, NEVER};
 use crate::{Blob, prefetch};
 
-/// Slots past the last home, for the elements that are pushed off the end.
-const SPARE_SLOTS: usize = 4;
 /// How many slots a search looks at in one step.
 const WINDOW: usize = 8;
 
@@ -27,6 +25,18 @@ pub(super) struct Segment<T> {
 #[inline]
 fn home(tag: u16, homes: u16) -> usize {
     (usize::from(tag) * usize::from(homes)) >> 16
+}
+
+/// Past nine tenths, the runs that an insertion must shift grow long.
+fn is_full(len: usize, homes: u16) -> bool {
+    len * 10 >= usize::from(homes) * 9
+}
+
+/// How many slots to give `len` elements. There are only four sizes to a doubling: a table's
+/// segments grow in step, and each size in use keeps a page of the allocator partly empty.
+fn size_for(len: usize) -> usize {
+    let least = len + len / 7 + 3;
+    least.next_multiple_of(1 << least.ilog2().saturating_sub(2))
 }
 
 /// Equality, without a call for keys of the usual lengths.
@@ -49,17 +59,26 @@ impl<T: Element> Segment<T> {
         Self { slots: Box::default(), due: NEVER, len: 0, homes: 0, depth: 0 }
     }
 
-    /// Lays out elements, already in tag order, three quarters full.
+    /// Lays out elements, already in tag order, with room for a few more.
     pub fn from_sorted(elements: Vec<T>, depth: u8, due: u64) -> Self {
         let len = elements.len();
-        let homes = u16::try_from(len + len / 3 + 2).unwrap_or(u16::MAX);
-        let place = |next: usize, element: &T| next.max(home(element.blob().tag(), homes));
-        let end = elements.iter().fold(0, |next, element| place(next, element) + 1);
-        let size = end.max(homes.into()) + SPARE_SLOTS.min(len / 4 + 1);
+        let mut size = size_for(len);
+        let mut homes = u16::try_from(size - 1).unwrap_or(u16::MAX);
+        let place = |homes, next: usize, element: &T| next.max(home(element.blob().tag(), homes));
+        // The last slot is left free, by making room for those that are pushed off the end.
+        while let excess @ 1.. =
+            (elements.iter().fold(0, |next, element| place(homes, next, element) + 1) + 1)
+                .saturating_sub(size)
+        {
+            match homes.checked_sub(excess as u16 + 1).filter(|&fewer| !is_full(len, fewer)) {
+                Some(fewer) => homes = fewer,
+                None => size += excess,
+            }
+        }
         let mut slots: Box<[Option<T>]> = std::iter::repeat_with(|| None).take(size).collect();
         let mut next = 0;
         for element in elements {
-            next = place(next, &element);
+            next = place(homes, next, &element);
             slots[next] = Some(element);
             next += 1;
         }
@@ -134,7 +153,7 @@ impl<T: Element> Segment<T> {
 
     pub fn insert(&mut self, tag: u16, mut element: T) -> usize {
         element.set_tag(tag);
-        if self.len * 8 >= u32::from(self.homes) * 7 {
+        if is_full(self.len as usize, self.homes) {
             self.rebuild();
         }
         loop {

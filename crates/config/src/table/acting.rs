@@ -90,8 +90,9 @@ settings! {
         maxclients: usize = 10_000, Integer(1..=u32::MAX.into());
         /// Closes a connection that has been idle this long. 0 is never.
         timeout: Duration = Duration::ZERO, Seconds;
-        /// The longest argument, and the longest string value.
-        proto_max_bulk_len: usize = 512 << 20, Size(MB..=LONG_MAX);
+        /// The longest argument, and the longest string value. Anything over 2047mb means 2047mb.
+        proto_max_bulk_len: usize = 512 << 20, Size(MB..=LONG_MAX),
+            then(|config| config.proto_max_bulk_len = config.proto_max_bulk_len.min(2047 << 20));
         /// Closes a connection with more unprocessed input than this.
         client_query_buffer_limit: usize = 1 << 30, Size(MB..=LONG_MAX);
         /// Closes a connection whose unsent replies reach the hard size, or stay at the soft size

@@ -38,7 +38,7 @@ const EVICTING_WAIT: Duration = Duration::from_millis(5);
 /// The wait while working down to a lowered limit.
 const CATCHING_UP_WAIT: Duration = Duration::from_micros(500);
 /// Pages that stay empty for this long go back to the system.
-const RELEASE_EVERY: Duration = Duration::from_secs(1);
+const RELEASE_EVERY: Duration = Duration::from_millis(250);
 /// While evicting, they go at once if they exceed this fraction of the limit, and a floor.
 const RELEASABLE_SHARE: usize = 128;
 const MIN_RELEASABLE_BYTES: usize = 2 << 20;

@@ -31,6 +31,10 @@ impl Spares {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Lets go of half of them, so that a burst is not paid for for ever.
     pub fn trim(&mut self) {
         self.0.drain(..self.0.len().div_ceil(2));

@@ -33,6 +33,8 @@ const RETRY: Duration = Duration::from_millis(1);
 /// How often the connections are checked against the limits that depend on time.
 const REVIEW: Duration = Duration::from_secs(1);
 
+/// After this long with nothing to do, a worker gives up its spare memory.
+const LULL: Duration = Duration::from_millis(50);
 /// How many connections are read before any of them is served.
 const READ_GROUP: usize = 32;
 
@@ -144,7 +146,11 @@ impl<'e> Worker<'e> {
         let timeout = if may_sleep && self.active.is_empty() && self.inbox.may_sleep() {
             let retry = (!self.deferred.is_empty()).then_some(self.retry_at);
             let timers = retry.into_iter().chain(self.deadlines.first().map(|(at, _)| *at));
-            timers.fold(self.review_at, Instant::min).saturating_duration_since(self.now)
+            let lull = (!self.spare_inputs.is_empty()).then_some(self.now + LULL);
+            timers
+                .chain(lull)
+                .fold(self.review_at, Instant::min)
+                .saturating_duration_since(self.now)
         } else {
             Duration::ZERO
         };
@@ -152,6 +158,10 @@ impl<'e> Worker<'e> {
             assert_eq!(error.kind(), ErrorKind::Interrupted, "polling fails only when interrupted");
         }
         self.now = Instant::now();
+        if self.events.is_empty() && timeout >= LULL {
+            (self.spare_inputs, self.spare_outputs) = Default::default();
+            mooli_heap::flush_thread_cache();
+        }
         let mut arrivals = false;
         for event in &self.events {
             arrivals |= event.token() == LISTENING;
