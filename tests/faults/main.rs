@@ -1,7 +1,7 @@
 //! A cluster of real processes under kills, restarts, pauses, partitions and resharding.
 //!
 //! Each test runs itself again in a network namespace with no way out, and makes one more
-//! for each node. That needs `unshare`, `nsenter`, `ip` and `nft`, but not root.
+//! for each node. That needs util-linux, `ip` and `nft`, but not root.
 //!
 //! `MOOLI_FAULTS` sets the number of faults, and `MOOLI_SEED` which they are.
 

@@ -18,7 +18,8 @@ pub fn isolated(body: impl FnOnce()) {
         assert!(devices.lines().count() <= 1, "this namespace has routes:\n{devices}");
         return body();
     }
-    let status = Command::new("unshare")
+    let status = Command::new("setpriv")
+        .args(["--pdeathsig", "KILL", "unshare"])
         .args(["--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"])
         .arg(env::current_exe().unwrap())
         .args([&test, "--exact", "--ignored", "--nocapture"])
