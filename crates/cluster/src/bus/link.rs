@@ -64,7 +64,11 @@ impl Link {
             ([0; 32], [&[u8::from(!is_caller)][..], &other, &own].concat());
         let denied =
             || io::Error::new(io::ErrorKind::PermissionDenied, "the nodes do not share a secret");
-        self.stream.read_exact(&mut answer).await.map_err(|_| denied())?;
+        // The called end hangs up on a wrong answer.
+        self.stream
+            .read_exact(&mut answer)
+            .await
+            .map_err(|error| if is_caller { denied() } else { error })?;
         hmac::verify(&key, &expected, &answer).map_err(|_| denied())?;
         if is_caller { Ok(()) } else { self.send(proof.as_ref()).await }
     }

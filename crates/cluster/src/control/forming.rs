@@ -68,7 +68,11 @@ impl Cluster {
                 Ok(true) => return Ok(()),
                 Ok(false) if started.elapsed() < patience + PATIENCE => {}
                 Ok(false) => return Err(Failure::Undecided),
-                Err(Failure::Unmet(..)) if started.elapsed() < patience => sleep(RETRY * 8).await,
+                Err(Failure::Unmet(..) | Failure::Undecided | Failure::NoLeader)
+                    if started.elapsed() < patience =>
+                {
+                    sleep(RETRY * 8).await
+                }
                 Err(failure) => return Err(failure),
             }
         }

@@ -232,10 +232,6 @@ async fn grant(group: &Group, petition: Petition) -> Response {
     match petition {
         _ if !group.is_leader() => Response::NoLeader,
         Petition::Latest => Response::Index(group.latest(), Ok(())),
-        Petition::Commit(changes) => {
-            let committed = group.commit(changes).await;
-            committed
-                .map_or(Response::Undecided, |(index, outcome)| Response::Index(index, outcome))
-        }
+        Petition::Commit(changes) => group.commit(changes).await,
     }
 }

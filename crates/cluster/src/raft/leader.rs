@@ -4,10 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use openraft::errors::{ClientWriteError, RaftError};
 use openraft::{ChangeMembers, ReadPolicy};
 
 use super::{FirstAddress, Group, Proposal};
-use crate::topology::{Change, Member, Rejection};
+use crate::bus::Response;
+use crate::topology::{Change, Member};
 
 const MAX_VOTERS: usize = 5;
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -37,24 +39,29 @@ fn choose_voters(
 }
 
 impl Group {
-    /// Commits `changes`, and returns their log index and whether they were made. After `None`
-    /// they may or may not be committed.
-    pub async fn commit(&self, changes: Vec<Change>) -> Option<(u64, Result<(), Rejection>)> {
+    /// Commits `changes`, and answers as the leader does on the bus.
+    pub async fn commit(&self, changes: Vec<Change>) -> Response {
         let moves_members =
             changes.iter().any(|it| matches!(it, Change::Join { .. } | Change::Forget(_)));
         let writing = async {
             if let Some(index) = self.already_made(&changes).await {
-                return Some((index, Ok(())));
+                return Response::Index(index, Ok(()));
             }
-            let written = self.raft.client_write(Proposal(changes)).await.ok()?;
-            Some((written.log_id.index, written.data))
+            match self.raft.client_write(Proposal(changes)).await {
+                Ok(written) => Response::Index(written.log_id.index, written.data),
+                // Nothing was logged. A leader says so too while new voters have yet to answer it.
+                Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_))) => {
+                    Response::NoLeader
+                }
+                Err(_) => Response::Undecided,
+            }
         };
-        let written = tokio::time::timeout(PATIENCE, writing).await.ok()??;
+        let response = tokio::time::timeout(PATIENCE, writing).await.unwrap_or(Response::Undecided);
         // A forgotten node may be reset at once, so it must have handed on its vote by then.
-        if moves_members {
+        if moves_members && matches!(response, Response::Index(..)) {
             self.arrange(false).await;
         }
-        Some(written)
+        response
     }
 
     /// The current log index, if `changes` would change nothing there. Tools repeat each change on
