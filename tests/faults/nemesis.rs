@@ -1,7 +1,7 @@
 //! The faults, one after another. The next often begins before the cluster has recovered.
 
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use mooli_testkit::{Cluster, SLOTS, wait_until};
@@ -98,7 +98,7 @@ impl<'a> Nemesis<'a> {
             Fault::InterruptMigration => {
                 let ends = self.start_migration(slot);
                 let victim = if self.rng.bool() { ends.0 } else { ends.1 };
-                thread::sleep(std::time::Duration::from_micros(self.rng.u64(..20_000)));
+                thread::sleep(Duration::from_micros(self.rng.u64(..20_000)));
                 match self.rng.u8(..3) {
                     0 => self.kill(&[victim]),
                     1 => self.pause(victim),
@@ -126,24 +126,26 @@ impl<'a> Nemesis<'a> {
     }
 
     fn partition(&mut self, one: &[usize], other: &[usize]) {
-        self.network.cut(one, other);
-        self.linger();
-        self.network.heal();
+        self.network.cut(one, other, || self.linger());
     }
 
     fn depose(&mut self, slot: usize) {
         self.cluster.wait_until_whole();
         let primary = self.cluster.primary_of(slot);
         let others = all_but(primary);
-        self.network.cut(&[primary], &others);
-        let mut witness = self.cluster.nodes[others[0]].client();
-        wait_until("a replica has taken over", || {
-            let ranges = witness.run("CLUSTER SLOTS");
-            let owners = ranges.items().iter().map(|range| &range.items()[2].items()[2]);
-            owners.into_iter().all(|owner| *owner != self.cluster.ids[primary].as_str())
+        let (mut witness, id) =
+            (self.cluster.nodes[others[0]].client(), self.cluster.ids[primary].clone());
+        self.network.cut(&[primary], &others, || {
+            // None takes over if it was delisted an instant before the cut.
+            let started = Instant::now();
+            wait_until("a replica has taken over", || {
+                let ranges = witness.run("CLUSTER SLOTS");
+                let mut owners = ranges.items().iter().map(|range| &range.items()[2].items()[2]);
+                thread::sleep(NODE_TIMEOUT / 10);
+                owners.all(|owner| *owner != id.as_str()) || started.elapsed() > 10 * NODE_TIMEOUT
+            });
+            self.linger();
         });
-        self.linger();
-        self.network.heal();
     }
 
     /// The primary of `slot` and another, once nothing else is going on.

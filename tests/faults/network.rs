@@ -63,8 +63,13 @@ impl Network {
             network.run_on(host, &format!("ip address add {}/24 dev eth0", address(host)));
             network.run_on(host, "ip link set dev eth0 up");
             network.run_on(host, "ip link set dev lo up");
-            let chain = "add chain ip faults input { type filter hook input priority 0 ; }";
-            network.run_on(host, &format!("nft add table ip faults ; {chain}"));
+            let chain = |hook| {
+                format!("add chain ip faults {hook} {{ type filter hook {hook} priority 0 ; }}")
+            };
+            network.run_on(
+                host,
+                &format!("nft add table ip faults ; {} ; {}", chain("input"), chain("output")),
+            );
         }
         network
     }
@@ -81,19 +86,16 @@ impl Network {
         server.on_host(address(host), &self.launcher(host))
     }
 
-    /// Silently drops all packets between the two groups. Clients still reach every host.
-    pub fn cut(&self, one: &[usize], other: &[usize]) {
-        for (near, far) in [(one, other), (other, one)] {
-            let far: Vec<_> = far.iter().map(|&host| address(host).to_string()).collect();
-            let rule =
-                format!("nft add rule ip faults input ip saddr {{ {} }} drop", far.join(","));
-            near.iter().for_each(|&host| self.run_on(host, &rule));
-        }
-    }
-
-    pub fn heal(&self) {
-        (0..self.keepers.len())
-            .for_each(|host| self.run_on(host, "nft flush chain ip faults input"));
+    /// Silently drops all packets between the two groups while `meanwhile` runs. Clients still
+    /// reach every host.
+    pub fn cut(&self, near: &[usize], far: &[usize], meanwhile: impl FnOnce()) {
+        let far: Vec<_> = far.iter().map(|&host| address(host).to_string()).collect();
+        let rule =
+            |hook, end| format!("add rule ip faults {hook} ip {end} {{ {} }} drop", far.join(","));
+        let rules = format!("nft {} ; {}", rule("input", "saddr"), rule("output", "daddr"));
+        near.iter().for_each(|&host| self.run_on(host, &rules));
+        meanwhile();
+        near.iter().for_each(|&host| self.run_on(host, "nft flush table ip faults"));
     }
 }
 

@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
+use std::thread;
+use std::time::Duration;
 
 use crate::{Client, Program, Server, Value, free_port, wait_until};
 
 pub const SLOTS: usize = 16_384;
+/// Each look at the slots costs a round trip to the Raft leader.
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// The last two only make the peers' replicas ready sooner.
 const SETTINGS: &str =
@@ -92,6 +96,7 @@ impl Cluster {
     #[track_caller]
     pub fn wait_until_whole(&self) {
         wait_until("the cluster is whole", || {
+            thread::sleep(POLL_INTERVAL);
             let Some(view) = self.view(&self.nodes[0]) else { return false };
             let listed: BTreeSet<_> = view.iter().flat_map(|(_, holders)| holders).collect();
             listed.len() == self.nodes.len()

@@ -31,7 +31,8 @@ fn writes_resume_within_the_node_timeout_and_a_second() {
         let outage = killed.elapsed();
         println!("writes resumed after {outage:.2?}");
         assert!(outage < NODE_TIMEOUT + Duration::from_secs(1), "{outage:?}");
-        assert_eq!(router.try_run("GET key").unwrap().text(), round.to_string());
+        let heir = &cluster.nodes[cluster.primary_of(0)];
+        assert_eq!(heir.client().run("GET key").text(), round.to_string());
         cluster.nodes[primary].restart();
         cluster.wait_until_whole();
     }
