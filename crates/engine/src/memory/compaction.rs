@@ -19,6 +19,8 @@ use crate::keyspace::Locks;
 /// While evicting, waste of this fraction of `maxmemory` starts a pass, and of this, gets help.
 const TOLERATED_SHARE: usize = 32;
 const URGENT_SHARE: usize = 20;
+/// While nothing is being written a pass is cheap and lasts, so this much less waste starts one.
+const QUIET_SHARE: usize = 8;
 /// A step covers some 600 keys, so with help a pass ends before 2% more have been evicted.
 const EVICTIONS_PER_STEP: u64 = 12;
 /// The most steps that one command takes, which is a few milliseconds of work.
@@ -41,6 +43,9 @@ struct State {
     futile_passes: u32,
     /// Waste that passes have failed to remove, because it is not in the data.
     stubborn_bytes: usize,
+    /// The count of changes at the last tick, and whether that was the same as the one before.
+    changes: u64,
+    quiet: bool,
 }
 
 #[derive(Default)]
@@ -75,6 +80,8 @@ impl Compaction {
     /// Does a slice of work if any is called for, and returns whether it was.
     pub fn tend(&self, keyspace: &mut Keyspace, evicting: bool) -> bool {
         let (engine, mut state) = (keyspace.engine, self.state.lock());
+        let changes = engine.stats.changes();
+        state.quiet = std::mem::replace(&mut state.changes, changes) == changes;
         let Some(pass) = self.review(&mut state, keyspace.config(), evicting) else { return false };
         self.timed(keyspace, |keyspace| for_a_slice(engine, || pass.step(keyspace)));
         true
@@ -111,7 +118,9 @@ impl Compaction {
             state.futile_passes = if futile { state.futile_passes + 1 } else { 0 };
             state.stubborn_bytes = if state.futile_passes >= MAX_FUTILE_PASSES { waste } else { 0 };
         }
-        if config.activedefrag && waste - state.stubborn_bytes > tolerated_bytes(config, evicting) {
+        let tolerated =
+            tolerated_bytes(config, evicting) / if state.quiet { QUIET_SHARE } else { 1 };
+        if config.activedefrag && waste - state.stubborn_bytes > tolerated {
             state.pass.get_or_insert_default();
         }
         self.running.store(state.pass.is_some(), Relaxed);
