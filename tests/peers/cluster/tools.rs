@@ -23,7 +23,8 @@ fn attempt(arguments: &str) -> (bool, String) {
 #[track_caller]
 fn manage(arguments: &str) -> String {
     let (succeeded, output) = attempt(arguments);
-    assert!(succeeded, "{arguments}:\n{output}");
+    // It exits with 0 even after an atomic migration has failed.
+    assert!(succeeded && !output.contains("failed"), "{arguments}:\n{output}");
     output
 }
 

@@ -35,7 +35,9 @@ fn ranges(args: &mut Args) -> Result<SlotSet> {
 }
 
 fn transfer(args: &mut Args, view: &View) -> Result<Transfer> {
-    let slots = if args.eat("SLOTSRANGE") { ranges(args)? } else { return Err(Error::Syntax) };
+    // valkey-cli 9.1 sends this word with the zero that ends it in C.
+    let has_ranges = args.eat("SLOTSRANGE") || args.eat("SLOTSRANGE\0");
+    let slots = if has_ranges { ranges(args)? } else { return Err(Error::Syntax) };
     let name = if args.eat("NODE") { args.bytes()? } else { return Err(Error::Syntax) };
     let node =
         Id::parse(name).ok_or_else(|| Error::quoting("ERR Invalid node name: ", name, ""))?;
