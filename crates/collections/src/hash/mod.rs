@@ -176,7 +176,9 @@ impl<'a> HashMut<'a> {
     #[inline]
     fn write(&mut self, name: &[u8], value: Element, lifetime: Lifetime, search: bool) -> bool {
         if self.large().is_none() {
-            if let Some(added) = small::write(self.record, name, value, lifetime, self.packing, search) {
+            if let Some(added) =
+                small::write(self.record, name, value, lifetime, self.packing, search)
+            {
                 return added;
             }
             self.enlarge();

@@ -204,7 +204,8 @@ impl Packing {
     /// Whether `payload` bytes may take in an element of `text` bytes.
     #[inline]
     pub(crate) fn has_room(self, payload: usize, text: usize) -> bool {
-        payload + text <= if text <= self.element_bytes { Self::MAX_BYTES } else { Self::CHEAP_BYTES }
+        payload + text
+            <= if text <= self.element_bytes { Self::MAX_BYTES } else { Self::CHEAP_BYTES }
     }
 }
 

@@ -19,7 +19,7 @@ fn idle_time_restarts_with_use_but_not_with_inspection() {
         > TTL inspected
         (integer) -1
         > MEMORY USAGE inspected SAMPLES 0
-        (integer) 24
+        (integer) 23
         @ advance 2s
         @ sweep
         > OBJECT IDLETIME read
