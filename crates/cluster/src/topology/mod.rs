@@ -78,6 +78,7 @@ pub struct Topology {
     pub epoch: u64,
     pub members: BTreeMap<NodeId, Member>,
     pub shards: BTreeMap<ShardId, Shard>,
+    #[serde(default)]
     pub transfers: BTreeMap<Id, Transfer>,
 }
 
