@@ -86,12 +86,13 @@ pub fn trim_malloc() {
     }
 }
 
-/// Fixes glibc's thresholds. Left to adapt, they let each thread keep up to 64 MB of free memory
-/// that `malloc_trim` does not reach.
+/// Fixes glibc's thresholds, and gives it one arena: `malloc_trim` does not reach the free end of
+/// any other, and blocks this large are taken too seldom for threads to contend.
 pub fn bound_malloc_slack() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: `mallopt` takes the allocator's lock and changes only its policy.
     unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
     }

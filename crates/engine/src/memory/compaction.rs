@@ -19,7 +19,7 @@ use crate::keyspace::Locks;
 /// While evicting, waste of this fraction of `maxmemory` starts a pass, and of this, gets help.
 const TOLERATED_SHARE: usize = 32;
 const URGENT_SHARE: usize = 20;
-/// While nothing is being written a pass is cheap and lasts, so this much less waste starts one.
+/// While nothing is being written a pass is cheap and lasts, so this much less new waste starts one.
 const QUIET_SHARE: usize = 8;
 /// A step covers some 600 keys, so with help a pass ends before 2% more have been evicted.
 const EVICTIONS_PER_STEP: u64 = 12;
@@ -46,6 +46,8 @@ struct State {
     /// The count of changes at the last tick, and whether that was the same as the one before.
     changes: u64,
     quiet: bool,
+    /// The least waste since the last pass ended.
+    left_bytes: usize,
 }
 
 #[derive(Default)]
@@ -113,14 +115,17 @@ impl Compaction {
     ) -> Option<&'s mut Pass> {
         let waste = mooli_heap::compactable_bytes();
         state.stubborn_bytes = state.stubborn_bytes.min(waste);
+        state.left_bytes = state.left_bytes.min(waste);
         if let Some(pass) = state.pass.take_if(|pass| pass.is_done() || !config.activedefrag) {
             let futile = pass.is_done() && pass.moved_bytes < waste / FUTILE_SHARE;
+            state.left_bytes = waste;
             state.futile_passes = if futile { state.futile_passes + 1 } else { 0 };
             state.stubborn_bytes = if state.futile_passes >= MAX_FUTILE_PASSES { waste } else { 0 };
         }
-        let tolerated =
-            tolerated_bytes(config, evicting) / if state.quiet { QUIET_SHARE } else { 1 };
-        if config.activedefrag && waste - state.stubborn_bytes > tolerated {
+        let tolerated = tolerated_bytes(config, evicting);
+        let worthwhile = waste - state.stubborn_bytes > tolerated
+            || state.quiet && waste - state.left_bytes > tolerated / QUIET_SHARE;
+        if config.activedefrag && worthwhile {
             state.pass.get_or_insert_default();
         }
         self.running.store(state.pass.is_some(), Relaxed);
