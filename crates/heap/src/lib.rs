@@ -1,8 +1,8 @@
 //! The server's allocator.
 //!
 //! A key is one allocation of a few dozen bytes with no alignment, on which a general allocator's
-//! size classes waste 10-25%. Compaction needs to know how full a page is, and a server that never
-//! forks can use huge pages freely. So the binary installs [`Heap`]:
+//! size classes waste 10-25%. Compaction needs to know how full a page is.
+//! So the binary installs [`Heap`]:
 //!
 //! | Module | Job |
 //! |---|---|

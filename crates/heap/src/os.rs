@@ -66,16 +66,15 @@ pub unsafe fn release(start: *mut u8, bytes: usize) {
     unsafe { libc::madvise(start.cast(), bytes, libc::MADV_DONTNEED) };
 }
 
-/// Asks for huge pages or forbids them. A kernel without them refuses, which is harmless.
+/// Forbids huge pages. A kernel without them fails the call, which is harmless.
 #[cfg(target_os = "linux")]
-pub fn set_huge_pages(start: *mut u8, bytes: usize, wanted: bool) {
-    let advice = if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+pub fn refuse_huge_pages(start: *mut u8, bytes: usize) {
     // SAFETY: this advice never changes the contents of memory.
-    unsafe { libc::madvise(start.cast(), bytes, advice) };
+    unsafe { libc::madvise(start.cast(), bytes, libc::MADV_NOHUGEPAGE) };
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn set_huge_pages(_start: *mut u8, _bytes: usize, _wanted: bool) {}
+pub fn refuse_huge_pages(_start: *mut u8, _bytes: usize) {}
 
 /// Makes the C library give its free pages back. Only glibc needs to be asked.
 pub fn trim_malloc() {

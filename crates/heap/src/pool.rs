@@ -3,9 +3,8 @@
 //! Memory is mapped a chunk at a time rather than reserved up front, so the server runs under an
 //! address-space limit. A chunk is cut into spans of one width, and is unmapped once all are empty.
 //!
-//! A pool's first chunk has small pages, so an idle server pays only for what it touches. Later
-//! chunks ask for huge pages, except while they have a released span: the kernel would otherwise
-//! fill the hole again in the background.
+//! Chunks refuse huge pages. Those made no command measurably quicker, while faulting one in
+//! stalled a command for up to 6 ms, and the kernel would fill released spans again.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -70,9 +69,7 @@ fn lock(width: Width) -> MutexGuard<'static, Pool> {
 struct Pool {
     width: Width,
     dirty: SpanList,
-    /// Fresh and released spans.
     clean: SpanList,
-    active_spans: usize,
     dirty_spans: usize,
     /// The lowest that `dirty_spans` has been since the last release.
     idle_spans: usize,
@@ -81,31 +78,20 @@ struct Pool {
 impl Pool {
     const fn new(width: Width) -> Self {
         let (dirty, clean) = (SpanList::EMPTY, SpanList::EMPTY);
-        Self { width, dirty, clean, active_spans: 0, dirty_spans: 0, idle_spans: 0 }
+        Self { width, dirty, clean, dirty_spans: 0, idle_spans: 0 }
     }
 
     fn take(&mut self, class: Class) -> Option<&'static Span> {
         let span = self.dirty.first().or(self.clean.first()).or_else(|| self.grow())?;
-        let was_released = span.state() == State::Released;
         self.unlist(span);
         span.reset(State::Serving(class));
-        self.active_spans += 1;
         ACTIVE_BYTES.fetch_add(self.width.bytes(), Relaxed);
-
-        let chunk = chunk_of(span);
-        if was_released
-            && self.wants_huge_pages()
-            && self.spans(chunk).all(|span| span.state() != State::Released)
-        {
-            os::set_huge_pages(chunk, CHUNK_BYTES, true);
-        }
         Some(span)
     }
 
     fn put(&mut self, span: &'static Span) {
         span.reset(State::Dirty);
         self.dirty.push(span);
-        self.active_spans -= 1;
         self.dirty_spans += 1;
         ACTIVE_BYTES.fetch_sub(self.width.bytes(), Relaxed);
         DIRTY_BYTES.fetch_add(self.width.bytes(), Relaxed);
@@ -122,10 +108,6 @@ impl Pool {
         }
     }
 
-    fn wants_huge_pages(&self) -> bool {
-        self.active_spans * self.width.bytes() >= CHUNK_BYTES
-    }
-
     /// Maps a chunk and returns its first span.
     fn grow(&mut self) -> Option<&'static Span> {
         let chunk = os::map_aligned(CHUNK_BYTES)?;
@@ -134,10 +116,10 @@ impl Pool {
             unsafe { os::unmap(chunk, CHUNK_BYTES) };
             return None;
         }
-        os::set_huge_pages(chunk, CHUNK_BYTES, self.wants_huge_pages());
+        os::refuse_huge_pages(chunk, CHUNK_BYTES);
         for (index, span) in self.spans(chunk).enumerate().rev() {
             span.set_base(chunk.wrapping_add(index * self.width.bytes()));
-            span.reset(State::Fresh);
+            span.reset(State::Clean);
             self.clean.push(span);
         }
         self.clean.first()
@@ -161,16 +143,14 @@ impl Pool {
     }
 
     fn punch_holes(&mut self, chunk: *mut u8) {
-        os::set_huge_pages(chunk, CHUNK_BYTES, false);
-        // A fresh span counts too: it may be resident as part of a huge page.
-        let is_hole = |span: &&Span| matches!(span.state(), State::Dirty | State::Fresh);
+        let is_hole = |span: &&Span| span.state() == State::Dirty;
         let mut spans = self.spans(chunk).peekable();
         while let Some(first) = spans.find(is_hole) {
             let mut run_bytes = 0;
             let mut next = Some(first);
             while let Some(span) = next {
                 self.unlist(span);
-                span.reset(State::Released);
+                span.reset(State::Clean);
                 self.clean.push(span);
                 run_bytes += self.width.bytes();
                 next = spans.next_if(is_hole);

@@ -41,12 +41,10 @@ impl Width {
 pub enum State {
     /// No span of ours starts here.
     Foreign,
-    /// Mapped and never used.
-    Fresh,
+    /// Empty and not resident: never used, or given back to the system.
+    Clean,
     /// Empty and still resident.
     Dirty,
-    /// Empty and given back to the system.
-    Released,
     Serving(Class),
 }
 
@@ -85,7 +83,7 @@ impl Span {
         let slot = ROOT.get(address >> (PAGE_BITS + LEAF_BITS))?;
         if slot.load(Acquire).is_null() {
             let leaf = os::map(size_of::<Leaf>())?;
-            os::set_huge_pages(leaf, size_of::<Leaf>(), false);
+            os::refuse_huge_pages(leaf, size_of::<Leaf>());
             if slot.compare_exchange(ptr::null_mut(), leaf.cast(), AcqRel, Acquire).is_err() {
                 // SAFETY: another thread's leaf won, so nothing refers to this one.
                 unsafe { os::unmap(leaf, size_of::<Leaf>()) };
@@ -111,10 +109,9 @@ impl Span {
     pub fn state(&self) -> State {
         match self.state.load(Relaxed) {
             0 => State::Foreign,
-            1 => State::Fresh,
+            1 => State::Clean,
             2 => State::Dirty,
-            3 => State::Released,
-            code => Class::from_index(code - 4).map_or(State::Foreign, State::Serving),
+            code => Class::from_index(code - 3).map_or(State::Foreign, State::Serving),
         }
     }
 
@@ -122,10 +119,9 @@ impl Span {
     pub fn reset(&self, state: State) {
         let code = match state {
             State::Foreign => 0,
-            State::Fresh => 1,
+            State::Clean => 1,
             State::Dirty => 2,
-            State::Released => 3,
-            State::Serving(class) => class.index() as u8 + 4,
+            State::Serving(class) => class.index() as u8 + 3,
         };
         self.state.store(code, Relaxed);
         self.freed.store(ptr::null_mut(), Relaxed);
