@@ -64,8 +64,7 @@ fn catalogue() -> Vec<(&'static str, &'static str, String)> {
     let speed = workloads::SPEED.iter().flat_map(|group| {
         group.rows.iter().map(|row| (group.name, row.name, row.traffic.to_string()))
     });
-    let memory =
-        workloads::MEMORY.iter().map(|row| (memory::GROUP, row.name, row.fill.to_string()));
+    let memory = workloads::memory::rows().map(|row| (memory::GROUP, row.name, row.to_string()));
     let scenarios = scenarios::ALL.iter().map(|row| (row.group, row.name, row.summary.to_owned()));
     speed.chain(memory).chain(scenarios).collect()
 }

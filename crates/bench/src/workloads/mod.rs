@@ -1,11 +1,10 @@
 //! Every row of the speed and memory tables, as data.
 
 mod limiters;
-mod memory;
+pub mod memory;
 mod speed;
 
 use crate::load::{Fill, Traffic};
-pub use memory::MEMORY;
 pub use speed::SPEED;
 
 /// Rows that share servers and a data set. They run in order, and see earlier rows' writes.
@@ -69,13 +68,6 @@ impl Row {
     const fn unbroken(self) -> Self {
         Self { unbroken: true, ..self }
     }
-}
-
-/// A row of the memory table: resident bytes for each operation of `fill`.
-pub struct Footprint {
-    pub name: &'static str,
-    pub fill: Fill,
-    pub target: Option<f64>,
 }
 
 const fn fill(count: u64, commands: &'static str) -> Fill {
