@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use mooli_collections::stream::NodeLimits;
 use mooli_config::Config;
 use parking_lot::Mutex;
 
@@ -93,5 +94,14 @@ impl Engine {
         settings.version.fetch_add(1, Ordering::Release);
         self.state.renew();
         Ok(())
+    }
+}
+
+/// How large the nodes of a stream may grow.
+#[inline]
+pub fn node_limits(config: &Config) -> NodeLimits {
+    NodeLimits {
+        entries: config.stream_node_max_entries as u64,
+        bytes: config.stream_node_max_bytes as u64,
     }
 }

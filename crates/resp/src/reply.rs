@@ -1,7 +1,6 @@
 //! The reply sink: handlers say what a reply means, and it picks the RESP2 or RESP3 form.
 
 use std::fmt::Display;
-use std::io::Write;
 
 use crate::float::DoubleBuffer;
 
@@ -167,6 +166,12 @@ impl Reply {
         }
     }
 
+    /// Writes the name of a map's next field, for its value to follow.
+    pub fn field(&mut self, name: impl AsRef<[u8]>) -> &mut Self {
+        self.bulk(name);
+        self
+    }
+
     /// An array of strings.
     pub fn bulks(
         &mut self,
@@ -259,14 +264,28 @@ impl Reply {
         self.bytes.truncate(end - 4 + head.len());
     }
 
+    /// An array of the replies that `write` makes and counts.
+    #[inline]
+    pub fn counted(&mut self, write: impl FnOnce(&mut Self) -> usize) -> usize {
+        let array = self.defer();
+        let count = write(self);
+        self.finish(array, Self::array, count);
+        count
+    }
+
+    /// An array with one reply for each item.
+    #[inline]
+    pub fn each<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
+        self.counted(|reply| items.into_iter().map(|item| write(reply, item)).count());
+    }
+
     /// A command's HELP: an array of status lines.
     pub fn help(&mut self, lines: impl IntoIterator<Item: Display>) {
-        let (array, mut count) = (self.defer(), 0);
-        for text in lines {
-            write!(self.bytes, "+{text}\r\n").expect("a vector takes any write");
-            count += 1;
-        }
-        self.finish(array, Self::array, count);
+        self.each(lines, |reply, text| reply.simple(text.to_string()));
     }
 }
 

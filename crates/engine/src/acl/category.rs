@@ -63,7 +63,7 @@ impl Category {
         match (command.full_name.split('|').next(), command.group) {
             (Some("sort" | "sort_ro"), _) => Self::SET | Self::SORTEDSET | Self::LIST,
             (Some("command" | "wait" | "waitaof"), _) => Self::CONNECTION,
-            (Some("dbsize" | "flushall" | "flushdb" | "swapdb"), _) => Self::KEYSPACE,
+            _ if command.flags.contains(Flags::KEYSPACE) => Self::KEYSPACE,
             (_, Group::Generic) => Self::KEYSPACE,
             (_, Group::String | Group::Patterns) => Self::STRING,
             (_, Group::Hash) => Self::HASH,

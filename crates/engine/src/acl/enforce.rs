@@ -116,11 +116,7 @@ impl Context<'_, '_> {
     pub(super) fn close_revoked(&mut self) {
         let engine = self.engine;
         for client in engine.clients.list().iter().filter(|client| is_revoked(engine, client)) {
-            if client.id == self.session.client.id {
-                self.session.closing = true;
-            } else {
-                engine.clients.kill(client);
-            }
+            self.session.disconnect(engine, client);
         }
     }
 

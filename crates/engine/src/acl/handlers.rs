@@ -87,17 +87,8 @@ pub const ACL: Command = Command::container(
 fn optional<'a>(args: Args<'a>) -> Result<Option<&'a [u8]>> {
     match args.rest() {
         [] | [_] => Ok(args.rest().first().copied()),
-        _ => {
-            let start = "ERR unknown subcommand or wrong number of arguments for '";
-            Err(Error::quoting(start, args.words()[1], "'. Try ACL HELP."))
-        }
+        _ => Err(args.bad_subcommand()),
     }
-}
-
-fn bulks(reply: &mut Reply, items: impl IntoIterator<Item: AsRef<[u8]>>) {
-    let items = Vec::from_iter(items);
-    reply.array(items.len());
-    items.iter().for_each(|item| reply.bulk(item));
 }
 
 const CAT: Command = Command::new("cat", cat)
@@ -108,13 +99,13 @@ const CAT: Command = Command::new("cat", cat)
 
 fn cat(cx: &mut Context, args: Args) -> Result<()> {
     let Some(name) = optional(args)? else {
-        bulks(cx.reply, Category::all().names());
+        cx.reply.each(Category::all().names(), Reply::bulk);
         return Ok(());
     };
     let category =
         Category::named(name).ok_or_else(|| Error::quoting("ERR Unknown category '", name, "'"))?;
     let members = cx.engine.commands.all().iter().filter(|c| Category::of(c).contains(category));
-    bulks(cx.reply, members.map(|command| &command.full_name));
+    cx.reply.each(members, |reply, command| reply.bulk(&command.full_name));
     Ok(())
 }
 
@@ -178,11 +169,9 @@ fn getuser(cx: &mut Context, mut args: Args) -> Result<()> {
     let flags = user.flags();
     reply.set(flags.len());
     flags.iter().for_each(|flag| reply.bulk(flag));
-    reply.bulk("passwords");
-    bulks(reply, &user.passwords);
+    reply.field("passwords").bulks(&user.passwords);
     describe_selector(reply, &user.root);
-    reply.bulk("selectors");
-    reply.array(user.selectors.len());
+    reply.field("selectors").array(user.selectors.len());
     for selector in &user.selectors {
         reply.map(3);
         describe_selector(reply, selector);
@@ -208,7 +197,7 @@ const LIST: Command = Command::new("list", list)
     .flags(ADMIN);
 
 fn list(cx: &mut Context, _: Args) -> Result<()> {
-    bulks(cx.reply, cx.engine.acl.users.lock().iter().map(|(name, user)| file::line(name, user)));
+    cx.reply.bulks(cx.engine.acl.users.lock().iter().map(|(name, user)| file::line(name, user)));
     Ok(())
 }
 
@@ -216,7 +205,7 @@ const USERS: Command =
     Command { name: "users", handler: users, ..LIST }.summary("Names the users.");
 
 fn users(cx: &mut Context, _: Args) -> Result<()> {
-    bulks(cx.reply, cx.engine.acl.users.lock().keys());
+    cx.reply.bulks(cx.engine.acl.users.lock().keys());
     Ok(())
 }
 
@@ -341,24 +330,16 @@ fn log(cx: &mut Context, mut args: Args) -> Result<()> {
             Reason::Auth => "auth",
         };
         reply.map(10);
-        reply.bulk("count");
-        reply.count(entry.count);
-        ["reason", reason, "context", incident.context, "object"]
-            .iter()
-            .for_each(|w| reply.bulk(w));
-        reply.bulk(&incident.object);
-        reply.bulk("username");
-        reply.bulk(&incident.username);
-        reply.bulk("age-seconds");
-        reply.double(now_ms.saturating_sub(entry.updated_ms) as f64 / 1000.0);
-        reply.bulk("client-info");
-        reply.bulk(&entry.client_info);
-        reply.bulk("entry-id");
-        reply.count(entry.id);
-        reply.bulk("timestamp-created");
-        reply.integer(entry.created_ms as i64);
-        reply.bulk("timestamp-last-updated");
-        reply.integer(entry.updated_ms as i64);
+        reply.field("count").count(entry.count);
+        reply.field("reason").bulk(reason);
+        reply.field("context").bulk(incident.context);
+        reply.field("object").bulk(&incident.object);
+        reply.field("username").bulk(&incident.username);
+        reply.field("age-seconds").double(now_ms.saturating_sub(entry.updated_ms) as f64 / 1000.0);
+        reply.field("client-info").bulk(&entry.client_info);
+        reply.field("entry-id").count(entry.id);
+        reply.field("timestamp-created").integer(entry.created_ms as i64);
+        reply.field("timestamp-last-updated").integer(entry.updated_ms as i64);
     }
     Ok(())
 }

@@ -205,6 +205,15 @@ impl Session {
         engine.clients.all.lock().remove(&self.client.id);
     }
 
+    /// Closes any client's connection. If that is this one, it still gets its reply.
+    pub(crate) fn disconnect(&mut self, engine: &Engine, client: &Client) {
+        if client.id == self.client.id {
+            self.closing = true;
+        } else {
+            engine.clients.kill(client);
+        }
+    }
+
     /// Returns to the state of a new connection.
     pub(crate) fn reset(&mut self, engine: &Engine) {
         (self.db, self.queue) = (0, None);

@@ -60,7 +60,7 @@ impl<'a> Args<'a> {
         self.len() == 0
     }
 
-    /// The error for a subcommand that was given too many words.
+    /// The error for a subcommand whose words make no sense.
     #[cold]
     pub fn bad_subcommand(&self) -> Error {
         let advice =
@@ -162,6 +162,15 @@ impl<'a> Args<'a> {
     pub fn count(&mut self, min: usize, error: impl Into<Error>) -> Result<usize> {
         let count = parse_integer(self.bytes()?).and_then(|count| usize::try_from(count).ok());
         count.filter(|&count| count >= min).ok_or_else(|| error.into())
+    }
+
+    /// An integer of at least `min`. A lower one gives `error`.
+    #[inline]
+    pub fn at_least(&mut self, min: u64, error: impl Into<Error>) -> Result<u64> {
+        u64::try_from(self.integer()?)
+            .ok()
+            .filter(|&number| number >= min)
+            .ok_or_else(|| error.into())
     }
 
     #[inline]

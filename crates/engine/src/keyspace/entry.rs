@@ -163,6 +163,46 @@ impl<'a, 'e> Entry<'a, 'e> {
         existed
     }
 
+    /// Like [`delete`](Self::delete), and logs a DEL in place of the running command.
+    pub fn delete_and_log(&mut self) -> bool {
+        let existed = self.delete();
+        if existed {
+            self.log(&[b"DEL", self.key.bytes]);
+        }
+        existed
+    }
+
+    /// Stores a collection that a command has worked out, or deletes the key if that is empty.
+    pub fn put_or_delete(&mut self, record: Record, event: Event) {
+        if record.is_drained() {
+            self.delete();
+        } else {
+            self.put(record);
+            self.changed(event);
+        }
+    }
+
+    /// Lets `remove` take elements from the value, if there is one, and reports how many it took.
+    #[inline(always)]
+    pub fn remove_elements(
+        &mut self,
+        event: Event,
+        remove: impl FnOnce(&mut Record) -> usize,
+    ) -> usize {
+        let removed = if self.exists() { remove(self.edit()) } else { 0 };
+        if removed > 0 {
+            self.changed_by(event, removed);
+        }
+        removed
+    }
+
+    /// Removes all `count` elements of a collection without visiting them, and reports that.
+    pub fn remove_all_elements(&mut self, event: Event, count: usize) {
+        self.remove();
+        self.changed_by(event, count);
+        self.announce(Event::DEL);
+    }
+
     /// Reports one change: to the effect stream, watchers, waiters and subscribers.
     #[inline(always)]
     pub fn changed(&mut self, event: Event) {

@@ -8,6 +8,7 @@ use mooli_collections::bitmap::{self, Combination, Operator};
 use mooli_collections::{Kind, string};
 use mooli_resp::parse_integer;
 
+use super::shared::range::{is_crossed, string_span};
 use crate::{
     Args, Arity, Command, Context, Error, Event, Flags, Key, Keys, Keyspace, Refusal, Result,
 };
@@ -105,11 +106,8 @@ impl Span {
     }
 
     fn bits(&self, bytes: &[u8]) -> Range<u64> {
-        let len = bytes.len() as u64 * 8 / self.unit;
-        let resolve =
-            |index: i64| u64::try_from(index).unwrap_or_else(|_| len.saturating_add_signed(index));
-        let end = len.min(resolve(self.end) + 1);
-        resolve(self.start).min(end) * self.unit..end * self.unit
+        let units = string_span(self.start, self.end, bytes.len() * 8 / self.unit as usize);
+        units.start as u64 * self.unit..units.end as u64 * self.unit
     }
 }
 
@@ -132,7 +130,7 @@ fn bitcount(cx: &mut Context, mut args: Args) -> Result<()> {
         _ => return Err(Error::Syntax),
     };
     let bytes = read(cx.keyspace, key)?;
-    let crossed = span.end < span.start && span.start < 0;
+    let crossed = is_crossed(span.start, span.end);
     cx.reply.count(if crossed { 0 } else { bitmap::count(bytes, span.bits(bytes)) as usize });
     Ok(())
 }

@@ -223,8 +223,7 @@ impl<'a> Search<'a> {
         } else if let Some(farthest_first) = args.choice(&[("ASC", false), ("DESC", true)]) {
             self.farthest_first = Some(farthest_first);
         } else if args.eat("COUNT") {
-            let count = usize::try_from(args.integer()?).ok().filter(|&count| count > 0);
-            self.count = Some(count.ok_or(GeoError::BadCount)?);
+            self.count = Some(args.at_least(1, GeoError::BadCount)? as usize);
         } else {
             return Ok(false);
         }

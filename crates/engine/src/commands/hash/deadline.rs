@@ -5,9 +5,9 @@ use mooli_collections::hash::{HashMut, Lifetime};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
-use super::options::{self, Condition, Extended, Words};
+use super::options::{self, Extended, Words};
 use super::{DELETED, Live, field, open, write_pairs};
-use crate::commands::deadline::Unit;
+use crate::commands::shared::deadline::Unit;
 use crate::{Args, Arity, Command, Context, Entry, Event, Flags, Key, Keys, Keyspace, Result};
 
 const EXPIRING: Event = Event::hash("hexpire");
@@ -117,13 +117,13 @@ fn expire(cx: &mut Context, mut args: Args, unit: Unit) -> Result<()> {
     let key = args.key()?;
     let mut entry = cx.keyspace.entry(key, Kind::Hash)?;
     let deadline = options::deadline(&mut args, unit, entry.keyspace())?;
-    let (condition, names) = Condition::with_fields(args)?;
+    let (conditions, names) = options::conditional_fields(args)?;
     let change = Change::until(deadline, entry.keyspace());
     cx.reply.array(names.len());
     change.apply(&mut entry, key, names, |field| {
         let outcome = match field {
             None => NO_FIELD,
-            Some((_, old)) if condition.is_some_and(|it| !it.allows(old, deadline)) => UNCHANGED,
+            Some((_, old)) if !conditions.allow(old, deadline) => UNCHANGED,
             Some(_) if change == Change::Delete => REMOVED,
             Some(_) => CHANGED,
         };

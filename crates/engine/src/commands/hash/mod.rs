@@ -147,15 +147,10 @@ const HDEL: Command = Command::new("hdel", hdel)
 fn hdel(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, names) = (args.key()?, args.rest());
     let mut entry = open(cx.keyspace, key, names)?;
-    let mut removed = 0;
-    if entry.exists() {
-        let mut hash = HashMut::new(entry.edit());
-        removed = names.iter().filter(|name| hash.remove(name)).count();
-    }
-    if removed > 0 {
-        entry.changed_by(DELETED, removed);
-    }
-    cx.reply.count(removed);
+    cx.reply.count(entry.remove_elements(DELETED, |record| {
+        let mut hash = HashMut::new(record);
+        names.iter().filter(|name| hash.remove(name)).count()
+    }));
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 use mooli_collections::hash::Lifetime;
 use mooli_resp::parse_integer;
 
-use crate::commands::deadline::Unit;
+use crate::commands::shared::deadline::{Conditions, Unit};
 use crate::keyspace::Expiry;
 use crate::{Args, Error, Keyspace, Refusal, Result};
 
@@ -84,46 +84,26 @@ fn counted<'a>(args: &mut Args<'a>, width: usize, invalid: OptionError) -> Resul
     Ok(args.split(count as usize * width).map_err(|_| OptionError::TooFewFields)?.rest())
 }
 
-/// When HEXPIRE may replace a deadline. Having none counts as the latest of all.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Condition {
-    Unset,
-    Set,
-    Later,
-    Sooner,
-}
-
-impl Condition {
-    pub fn allows(self, old: Option<u64>, new: u64) -> bool {
-        match self {
-            Self::Unset => old.is_none(),
-            Self::Set => old.is_some(),
-            Self::Later => old.is_some_and(|old| new > old),
-            Self::Sooner => old.is_none_or(|old| new < old),
+/// Reads the words of HEXPIRE that follow the time.
+pub fn conditional_fields(mut args: Args<'_>) -> Result<(Conditions, Words<'_>)> {
+    let (mut conditions, mut names) = (Conditions::empty(), None);
+    while !args.is_empty() {
+        if conditions.read(&mut args) {
+            continue;
+        } else if !args.eat("FIELDS") {
+            return Err(unknown(args.bytes()?));
+        } else if names.is_some() {
+            return Err(OptionError::RepeatedFields.into());
+        } else if args.len() < 2 {
+            return Err(OptionError::EmptyFields.into());
         }
+        names = Some(counted(&mut args, 1, OptionError::CountTooSmall)?);
     }
-
-    /// Reads the words of HEXPIRE that follow the time.
-    pub fn with_fields(mut args: Args<'_>) -> Result<(Option<Self>, Words<'_>)> {
-        let keywords =
-            [("NX", Self::Unset), ("XX", Self::Set), ("GT", Self::Later), ("LT", Self::Sooner)];
-        let (mut condition, mut rivals, mut names) = (None, false, None);
-        while !args.is_empty() {
-            if let Some(next) = args.choice(&keywords) {
-                rivals |= condition.replace(next).is_some_and(|before| before != next);
-            } else if !args.eat("FIELDS") {
-                return Err(unknown(args.bytes()?));
-            } else if names.is_some() {
-                return Err(OptionError::RepeatedFields.into());
-            } else if args.len() < 2 {
-                return Err(OptionError::EmptyFields.into());
-            } else {
-                names = Some(counted(&mut args, 1, OptionError::CountTooSmall)?);
-            }
-        }
-        let names = names.ok_or(OptionError::MissingFields)?;
-        if rivals { Err(OptionError::RivalConditions.into()) } else { Ok((condition, names)) }
+    let names = names.ok_or(OptionError::MissingFields)?;
+    if conditions.bits().count_ones() > 1 {
+        return Err(OptionError::RivalConditions.into());
     }
+    Ok((conditions, names))
 }
 
 /// The words of HGETEX or HSETEX after the key.
@@ -137,17 +117,11 @@ pub struct Extended<'a> {
 
 impl<'a> Extended<'a> {
     pub fn parse(mut args: Args<'a>, writes: bool, keyspace: &Keyspace) -> Result<Self> {
-        let units = [
-            ("EX", Unit::Seconds),
-            ("PX", Unit::Millis),
-            ("EXAT", Unit::UnixSeconds),
-            ("PXAT", Unit::UnixMillis),
-        ];
         let (keyword, timeless) =
             if writes { ("KEEPTTL", Lifetime::Keep) } else { ("PERSIST", Lifetime::Forever) };
         let (mut lifetime, mut presence, mut fields) = (None, None, None);
         while !args.is_empty() {
-            let unit = args.choice(&units);
+            let unit = args.choice(Unit::KEYWORDS);
             if unit.is_some() || args.eat(keyword) {
                 lifetime = Some(match unit {
                     _ if lifetime.is_some() => Err(OptionError::RivalLifetimes(keyword))?,

@@ -5,8 +5,8 @@ use mooli_collections::hash::{Field, Hash};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
-use crate::commands::sample::{Count, Population};
-use crate::commands::scan::{self, Scan, Scanned};
+use crate::commands::shared::sample::{Count, Population};
+use crate::commands::shared::scan::{self, Scanned};
 use crate::{Args, Arity, Command, Context, Flags, Key, Keys, Keyspace, Result};
 
 /// A hash without the fields whose deadlines have passed.
@@ -180,18 +180,14 @@ pub const HSCAN: Command = Command { name: "hscan", handler: hscan, ..HGETALL }
 
 fn hscan(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, cursor) = (args.key()?, scan::cursor(&mut args)?);
-    let Some(live) = Live::read(cx.keyspace, key)? else {
-        Scan::empty().reply(cx.reply, 0);
-        return Ok(());
-    };
-    let mut scan = Scan::parse(args, Scanned::Fields)?;
-    let next = live.hash.scan(cursor, scan.count, |field| {
-        if live.allows(field.deadline) {
-            scan.offer(&field.name.text(), Some(&field.value.text()));
-        }
-    });
-    scan.reply(cx.reply, next);
-    Ok(())
+    let hash = Live::read(cx.keyspace, key)?;
+    scan::collection(cx.reply, hash, args, Scanned::Fields, |live, scan| {
+        live.hash.scan(cursor, scan.count, |field| {
+            if live.allows(field.deadline) {
+                scan.offer(&field.name.text(), Some(&field.value.text()));
+            }
+        })
+    })
 }
 
 pub const HRANDFIELD: Command = Command { name: "hrandfield", handler: hrandfield, ..HGETALL }

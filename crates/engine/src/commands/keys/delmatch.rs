@@ -38,17 +38,9 @@ fn delete_slice(keyspace: &mut Keyspace, pattern: &[u8], cursor: &mut u64) -> us
     *cursor = keyspace.scan(*cursor, SLICE, |record| {
         names.extend(mooli_glob::matches(pattern, record.key()).then(|| record.key().into()));
     });
-    names.retain(|name| {
+    let deleted = names.iter().filter(|name| {
         let key = keyspace.key(name);
-        if keyspace.is_mirrored(key) {
-            return false;
-        }
-        let mut entry = keyspace.entry_any(key);
-        let existed = entry.delete();
-        if existed {
-            entry.log(&[b"DEL", name]);
-        }
-        existed
+        !keyspace.is_mirrored(key) && keyspace.entry_any(key).delete_and_log()
     });
-    names.len()
+    deleted.count()
 }

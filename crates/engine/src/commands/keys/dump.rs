@@ -1,9 +1,9 @@
 //! DUMP and RESTORE: a value in the form that snapshots use.
 
-use mooli_collections::stream::NodeLimits;
 use mooli_rdb::Fault;
 use mooli_rdb::payload::{self, Payload};
 
+use crate::settings::node_limits;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Refusal, Result};
 
 #[derive(Debug, thiserror::Error)]
@@ -67,8 +67,7 @@ impl Options {
             } else if args.eat("ABSTTL") {
                 options.absolute = true;
             } else if has_value && options.frequency.is_none() && args.eat("IDLETIME") {
-                let seconds = args.integer()?.try_into();
-                options.idle_seconds = Some(seconds.map_err(|_| RestoreError::NegativeIdleTime)?);
+                options.idle_seconds = Some(args.at_least(0, RestoreError::NegativeIdleTime)?);
             } else if has_value && options.idle_seconds.is_none() && args.eat("FREQ") {
                 let frequency = args.integer()?.try_into();
                 options.frequency = Some(frequency.map_err(|_| RestoreError::BadFrequency)?);
@@ -86,16 +85,12 @@ fn restore(cx: &mut Context, mut args: Args) -> Result<()> {
     if !options.replace && cx.keyspace.contains(key) {
         return Err(RestoreError::KeyExists.into());
     }
-    let ttl_ms = u64::try_from(ttl.integer()?).map_err(|_| RestoreError::NegativeTtl)?;
+    let ttl_ms = ttl.at_least(0, RestoreError::NegativeTtl)?;
     let payload = Payload::verify(bytes).ok_or(RestoreError::BadFooter)?;
 
     let base_ms = if options.absolute { 0 } else { cx.keyspace.now_ms() };
     let deadline = (ttl_ms > 0).then(|| (base_ms + ttl_ms).min(i64::MAX as u64));
-    let config = cx.keyspace.config();
-    let limits = NodeLimits {
-        entries: config.stream_node_max_entries as u64,
-        bytes: config.stream_node_max_bytes as u64,
-    };
+    let limits = node_limits(cx.keyspace.config());
     let mut record = payload.record(key.bytes, deadline, limits).map_err(|fault| match fault {
         Fault::Unsupported(_) => RestoreError::Unsupported(fault),
         _ => RestoreError::BadData,
@@ -105,9 +100,7 @@ fn restore(cx: &mut Context, mut args: Args) -> Result<()> {
     let expired = deadline.is_some_and(|deadline| cx.keyspace.is_past(deadline));
     let mut entry = cx.keyspace.entry_any(key);
     if expired {
-        if entry.delete() {
-            entry.log(&[b"DEL", key.bytes]);
-        }
+        entry.delete_and_log();
     } else {
         entry.remove();
         entry.put(record);

@@ -1,6 +1,6 @@
 //! Setting and reading a key's deadline.
 
-use crate::commands::deadline::{self, Unit};
+use crate::commands::shared::deadline::{self, Conditions, Unit};
 use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Origin, Refusal, Result};
 
 #[derive(Debug, thiserror::Error)]
@@ -38,30 +38,23 @@ pub const PEXPIREAT: Command =
 fn expire(cx: &mut Context, mut args: Args, unit: Unit) -> Result<()> {
     // Redis reports a bad option ahead of a bad amount.
     let (key, amount) = (args.key()?, args.integer());
-    let mut given = [false; 4];
-    while !args.is_empty() {
-        match args.choice(&[("NX", 0), ("XX", 1), ("GT", 2), ("LT", 3)]) {
-            Some(option) => given[option] = true,
-            None => return Err(Error::quoting("ERR Unsupported option ", args.bytes()?, "")),
-        }
+    let mut conditions = Conditions::empty();
+    while conditions.read(&mut args) {}
+    if let Some(word) = args.optional() {
+        return Err(Error::quoting("ERR Unsupported option ", word, ""));
     }
-    let [nx, xx, gt, lt] = given;
-    if nx && (xx || gt || lt) {
+    if conditions.contains(Conditions::NX) && conditions != Conditions::NX {
         return Err(ExpireError::NxWithOthers.into());
     }
-    if gt && lt {
+    if conditions.contains(Conditions::GT | Conditions::LT) {
         return Err(ExpireError::GtWithLt.into());
     }
     let deadline = unit.resolve(amount?, cx.keyspace)?.max(0) as u64;
     let mut entry = cx.keyspace.entry_any(key);
-    // No deadline counts as an infinite one.
-    let allowed = entry.get().is_some_and(|record| match record.deadline() {
-        None => !xx && !gt,
-        Some(current) => !nx && (!gt || deadline > current) && (!lt || deadline < current),
-    });
+    let allowed = entry.get().is_some_and(|record| conditions.allow(record.deadline(), deadline));
     if allowed {
         deadline::expire_at(&mut entry, key.bytes, deadline);
-    } else if gt
+    } else if conditions == Conditions::GT
         && unit == Unit::UnixMillis
         && cx.session.origin == Origin::Replay
         && entry.get().is_some_and(|record| record.deadline() > Some(deadline))

@@ -1,11 +1,13 @@
-//! Commands on keys of any type: finding and deleting here; moving and deadlines beside.
+//! Commands on keys of any type: finding and deleting here; moving, deadlines and sorting beside.
 
 mod delmatch;
 mod dump;
 mod expire;
+mod object;
 mod relocate;
+mod sort;
 
-use super::scan::{self, Scan, Scanned};
+use crate::commands::shared::scan::{self, Scan, Scanned};
 use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -34,6 +36,9 @@ pub const COMMANDS: &[Command] = &[
     expire::EXPIRETIME,
     expire::PEXPIRETIME,
     expire::PERSIST,
+    sort::SORT,
+    sort::SORT_RO,
+    object::OBJECT,
 ];
 
 /// How often RANDOMKEY tries to get past expired keys that it may not delete.
@@ -94,11 +99,10 @@ const KEYS: Command = Command::new("keys", keys)
     .flags(&[Flags::READONLY, Flags::DANGEROUS, Flags::ROAMS]);
 
 fn keys(cx: &mut Context, mut args: Args) -> Result<()> {
-    let (pattern, array) = (args.bytes()?, cx.reply.defer());
+    let pattern = args.bytes()?;
     let names = cx.keyspace.records().map(|record| record.key());
     let matching = names.filter(|name| pattern == b"*" || mooli_glob::matches(pattern, name));
-    let count = matching.map(|name| cx.reply.bulk(name)).count();
-    cx.reply.finish(array, mooli_resp::Reply::array, count);
+    cx.reply.each(matching, |reply, name| reply.bulk(name));
     Ok(())
 }
 

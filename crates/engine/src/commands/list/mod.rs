@@ -1,13 +1,13 @@
 //! Lists: adding, reading and editing here; taking elements out, with or without waiting, beside.
 
-pub(super) mod ends;
 mod pop;
 mod transfer;
 
 use mooli_collections::list::{End, List, ListMut};
 use mooli_collections::{Element, Kind};
 
-use self::ends::span;
+use super::shared::range::{position, span};
+use super::shared::zero_is_all;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Refusal, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -66,12 +66,6 @@ fn push_event(end: End) -> Event {
 #[inline]
 fn pop_event(end: End) -> Event {
     Event::list(if end == End::Head { "lpop" } else { "rpop" })
-}
-
-/// The element that `index` names, counting from the tail if it is negative.
-fn position(index: i64, len: usize) -> Option<usize> {
-    let index = if index < 0 { index + len as i64 } else { index };
-    usize::try_from(index).ok().filter(|&index| index < len)
 }
 
 /// Reads a count whose sign says which end to start from.
@@ -198,19 +192,13 @@ fn lpos(cx: &mut Context, mut args: Args) -> Result<()> {
     });
     let mut matches = matches.skip(rank - 1);
     if let Some(count) = count {
-        let array = cx.reply.defer();
-        let found = matches.take(zero_is_all(count)).map(|index| cx.reply.count(index)).count();
-        cx.reply.finish(array, mooli_resp::Reply::array, found);
+        cx.reply.each(matches.take(zero_is_all(count)), |reply, index| reply.count(index));
     } else if let Some(index) = matches.next() {
         cx.reply.count(index);
     } else {
         cx.reply.null();
     }
     Ok(())
-}
-
-fn zero_is_all(count: usize) -> usize {
-    if count == 0 { usize::MAX } else { count }
 }
 
 const LSET: Command = Command::new("lset", lset)
@@ -265,15 +253,9 @@ const LREM: Command = Command::new("lrem", lrem)
 fn lrem(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, (from, limit), element) = (args.key()?, directed_count(&mut args)?, args.bytes()?);
     let mut entry = cx.keyspace.entry(key, Kind::List)?;
-    let mut removed = 0;
-    if entry.exists() {
-        let mut list = ListMut::new(entry.edit());
-        removed = list.remove_matches(from, element.into(), zero_is_all(limit));
-    }
-    if removed > 0 {
-        entry.changed_by(Event::list("lrem"), removed);
-    }
-    cx.reply.count(removed);
+    cx.reply.count(entry.remove_elements(Event::list("lrem"), |record| {
+        ListMut::new(record).remove_matches(from, element.into(), zero_is_all(limit))
+    }));
     Ok(())
 }
 

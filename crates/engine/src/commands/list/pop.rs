@@ -4,8 +4,8 @@ use mooli_collections::Kind;
 use mooli_collections::list::{End, ListMut};
 use mooli_resp::Reply;
 
-use super::ends::{self, Take};
 use super::{ENDS, pop_event};
+use crate::commands::shared::pop::{self, Take};
 use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result};
 
 /// What to take from a list.
@@ -37,6 +37,14 @@ impl Pop {
 
 impl Take for Pop {
     const KIND: Kind = Kind::List;
+
+    type End = End;
+
+    const ENDS: &[(&str, End)] = ENDS;
+
+    fn several(end: End, count: usize) -> Self {
+        Self { end, count: Some(count) }
+    }
 
     fn take_from(self, cx: &mut Context, key: Key) -> Result<bool> {
         let mut entry = cx.keyspace.entry(key, Kind::List)?;
@@ -95,43 +103,20 @@ pub const BRPOP: Command =
     Command { name: "brpop", handler: |cx, args| blocking_pop(cx, args, End::Tail), ..BLPOP }
         .summary("Takes the tail of the first list that has one, waiting if none does.");
 
-fn blocking_pop(cx: &mut Context, mut args: Args, end: End) -> Result<()> {
-    let keys = args.split(args.len() - 1)?;
-    let timeout = args.timeout_seconds(cx.keyspace.now_ms())?;
-    Pop { end, count: None }.take_or_wait(cx, keys, timeout)
+fn blocking_pop(cx: &mut Context, args: Args, end: End) -> Result<()> {
+    pop::blocking(Pop { end, count: None }, cx, args)
 }
 
-pub const LMPOP: Command = Command::new("lmpop", lmpop)
+pub const LMPOP: Command = Command::new("lmpop", pop::multiple::<Pop>)
     .summary("Takes elements from the first list that has any.")
     .syntax("numkeys key [key ...] <LEFT | RIGHT> [COUNT count]")
     .arity(Arity::AtLeast(4))
     .keys(&[Keys::counted(1).read().delete()])
     .flags(&[Flags::WRITE]);
 
-fn lmpop(cx: &mut Context, args: Args) -> Result<()> {
-    let (keys, pop) = parse_multiple(args)?;
-    if !pop.take_first(cx, keys.keys())? {
-        cx.reply.null_array();
-    }
-    Ok(())
-}
-
-pub const BLMPOP: Command = Command::new("blmpop", blmpop)
+pub const BLMPOP: Command = Command::new("blmpop", pop::blocking_multiple::<Pop>)
     .summary("Takes elements from the first list that has any, waiting if none does.")
     .syntax("timeout numkeys key [key ...] <LEFT | RIGHT> [COUNT count]")
     .arity(Arity::AtLeast(5))
     .keys(&[Keys::counted(2).read().delete()])
     .flags(&[Flags::WRITE, Flags::BLOCKING]);
-
-fn blmpop(cx: &mut Context, mut args: Args) -> Result<()> {
-    // The timeout comes first but is checked last.
-    let mut timeout = args.split(1)?;
-    let (keys, pop) = parse_multiple(args)?;
-    let timeout = timeout.timeout_seconds(cx.keyspace.now_ms())?;
-    pop.take_or_wait(cx, keys, timeout)
-}
-
-fn parse_multiple(args: Args) -> Result<(Args, Pop)> {
-    let (keys, end, count) = ends::parse_multiple(args, ENDS)?;
-    Ok((keys, Pop { end, count: Some(count) }))
-}

@@ -4,7 +4,7 @@ use mooli_collections::{Kind, NEVER, Record, string};
 use mooli_resp::Reply;
 
 use super::{last_option, positive, turn};
-use crate::commands::deadline::expire_at;
+use crate::commands::shared::deadline::expire_at;
 use crate::commands::string::store;
 use crate::{Args, Arity, Command, Context, Entry, Flags, Key, Keys, Keyspace, Result};
 
@@ -91,8 +91,7 @@ fn release(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = cx.keyspace.entry(key, Kind::String)?;
     let held = is_held_by(&entry, owner);
     if held {
-        entry.delete();
-        entry.log(&[b"DEL", key.bytes]);
+        entry.delete_and_log();
     }
     cx.reply.flag(held);
     Ok(())

@@ -8,19 +8,8 @@ use mooli_collections::{Element, Kind, Record};
 use mooli_resp::Reply;
 
 use super::reply_members;
-use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Keyspace, Refusal, Result};
-
-#[derive(Debug, thiserror::Error)]
-enum CardinalityError {
-    #[error("ERR numkeys should be greater than 0")]
-    NoKeys,
-    #[error("ERR Number of keys can't be greater than number of args")]
-    TooFewKeys,
-    #[error("ERR LIMIT can't be negative")]
-    NegativeLimit,
-}
-
-impl Refusal for CardinalityError {}
+use crate::commands::shared::{NotAboveZero, cardinality_limit};
+use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Keyspace, Result};
 
 type Operands<'a> = Vec<Option<&'a Record>>;
 
@@ -119,17 +108,8 @@ impl Operation {
         let mut set = SetMut::new(&mut result);
         self.visit(operands(cx.keyspace, args)?, |member| _ = set.insert(member));
         cx.reply.count(set.view().len());
-        let mut entry = cx.keyspace.entry_any(destination);
-        if result.is_drained() {
-            entry.delete();
-        } else {
-            entry.put(result);
-            entry.changed(Event::set(match self {
-                Self::Intersection => "sinterstore",
-                Self::Union => "sunionstore",
-                Self::Difference => "sdiffstore",
-            }));
-        }
+        let event = Event::set(cx.command.name);
+        cx.keyspace.entry_any(destination).put_or_delete(result, event);
         Ok(())
     }
 }
@@ -180,13 +160,10 @@ pub const SINTERCARD: Command = Command::new("sintercard", sintercard)
     .flags(&[Flags::READONLY]);
 
 fn sintercard(cx: &mut Context, mut args: Args) -> Result<()> {
-    let key_count = args.count(1, CardinalityError::NoKeys)?;
-    let keys = args.split(key_count).map_err(|_| Error::from(CardinalityError::TooFewKeys))?;
-    let (mut limit, mut count) = (0, 0);
-    while args.eat("LIMIT") {
-        limit = args.count(0, CardinalityError::NegativeLimit)?;
-    }
-    args.end()?;
+    let key_count = args.count(1, NotAboveZero("numkeys"))?;
+    let too_few = |_| Error::other("ERR Number of keys can't be greater than number of args");
+    let keys = args.split(key_count).map_err(too_few)?;
+    let (limit, mut count) = (cardinality_limit(args)?, 0);
     intersect(operands(cx.keyspace, keys)?, |_| {
         count += 1;
         if count == limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -7,7 +7,7 @@ use mooli_collections::set::{Set, SetMut};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
-use super::scan::{self, Scan, Scanned};
+use crate::commands::shared::scan::{self, Scanned};
 use crate::{Args, Arity, Command, Context, Event, Flags, Keys, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -67,15 +67,10 @@ const SREM: Command = Command::new("srem", srem)
 
 fn srem(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = cx.keyspace.entry(args.key()?, Kind::Set)?;
-    let mut removed = 0;
-    if entry.exists() {
-        let mut set = SetMut::new(entry.edit());
-        removed = args.rest().iter().filter(|&&member| set.remove(member.into())).count();
-    }
-    if removed > 0 {
-        entry.changed_by(REMOVED, removed);
-    }
-    cx.reply.count(removed);
+    cx.reply.count(entry.remove_elements(REMOVED, |record| {
+        let mut set = SetMut::new(record);
+        args.rest().iter().filter(|&&member| set.remove(member.into())).count()
+    }));
     Ok(())
 }
 
@@ -166,12 +161,8 @@ const SSCAN: Command = Command { name: "sscan", handler: sscan, ..SMEMBERS }
 
 fn sscan(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, cursor) = (args.key()?, scan::cursor(&mut args)?);
-    let Some(set) = cx.keyspace.read(key, Kind::Set)?.map(Set::new) else {
-        Scan::empty().reply(cx.reply, 0);
-        return Ok(());
-    };
-    let mut scan = Scan::parse(args, Scanned::Members)?;
-    let next = set.scan(cursor, scan.count, |member| scan.offer(&member.text(), None));
-    scan.reply(cx.reply, next);
-    Ok(())
+    let set = cx.keyspace.read(key, Kind::Set)?.map(Set::new);
+    scan::collection(cx.reply, set, args, Scanned::Members, |set, scan| {
+        set.scan(cursor, scan.count, |member| scan.offer(&member.text(), None))
+    })
 }

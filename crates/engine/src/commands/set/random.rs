@@ -6,7 +6,7 @@ use mooli_collections::{Blob, Element, Kind};
 use mooli_resp::Reply;
 
 use super::reply_members;
-use crate::commands::sample::{Count, Population};
+use crate::commands::shared::sample::{Count, Population};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys, Result};
 
 const POPPED: Event = Event::set("spop");
@@ -76,9 +76,7 @@ fn spop(cx: &mut Context, mut args: Args) -> Result<()> {
         (Some(set), Some(_)) => {
             let len = set.len();
             reply_members(cx.reply, Some(set));
-            entry.remove();
-            entry.changed_by(POPPED, len);
-            entry.announce(Event::DEL);
+            entry.remove_all_elements(POPPED, len);
             entry.log(&[b"DEL", key.bytes]);
         }
     }

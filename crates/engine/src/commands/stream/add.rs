@@ -1,12 +1,13 @@
 //! Appending entries, and setting the counters that appending keeps.
 
 use mooli_collections::Kind;
-use mooli_collections::stream::{self, AppendError, History, NodeLimits, StreamId};
+use mooli_collections::stream::{self, AppendError, History, StreamId};
 
 use super::error::StreamError;
 use super::id::{self, IdText};
 use super::journal::Words;
 use super::trim::{self, TrimOptions};
+use crate::settings::node_limits;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Result};
 
 pub const XADD: Command = Command::new("xadd", xadd)
@@ -64,11 +65,7 @@ fn xadd(cx: &mut Context, mut args: Args) -> Result<()> {
         return Err(StreamError::ZeroId.into());
     }
 
-    let (config, now_ms) = (cx.keyspace.config(), cx.keyspace.now_ms());
-    let limits = NodeLimits {
-        entries: config.stream_node_max_entries as u64,
-        bytes: config.stream_node_max_bytes as u64,
-    };
+    let (limits, now_ms) = (node_limits(cx.keyspace.config()), cx.keyspace.now_ms());
     let mut entry = cx.keyspace.entry(key, Kind::Stream)?;
     if !may_create && !entry.exists() {
         cx.reply.null();
@@ -107,8 +104,7 @@ fn xsetid(cx: &mut Context, mut args: Args) -> Result<()> {
     let (mut entries_added, mut max_deleted_id) = (None, None);
     while !args.is_empty() {
         if args.eat("ENTRIESADDED") {
-            let count = u64::try_from(args.integer()?);
-            entries_added = Some(count.map_err(|_| StreamError::NegativeEntriesAdded)?);
+            entries_added = Some(args.at_least(0, StreamError::NegativeEntriesAdded)?);
         } else if args.eat("MAXDELETEDID") {
             max_deleted_id = Some(id::parse(args.bytes()?)?).filter(|&id| id != StreamId::MIN);
             if max_deleted_id > Some(last_id) {

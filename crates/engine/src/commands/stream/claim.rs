@@ -7,7 +7,7 @@ use mooli_resp::Reply;
 use super::error::{StreamError, no_key_or_group};
 use super::id::{self, IdText, Ids};
 use super::journal::{Deliveries, Journal};
-use super::{edit_group, reply_each, reply_entry};
+use super::{edit_group, reply_entry};
 use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Keys, Result};
 
 const DEFAULT_COUNT: usize = 100;
@@ -198,7 +198,7 @@ fn xautoclaim(cx: &mut Context, mut args: Args) -> Result<()> {
     cx.reply.array(3);
     cx.reply.bulk(IdText::new(next.unwrap_or_default()));
     claim.reply(cx.reply, entries);
-    reply_each(cx.reply, claim.dropped.iter(), |reply, &id| reply.bulk(IdText::new(id)));
+    cx.reply.each(claim.dropped.iter(), |reply, &id| reply.bulk(IdText::new(id)));
     claim.report(&mut entry, Journal { key: key.bytes, group: name }, consumer);
     Ok(())
 }

@@ -22,16 +22,12 @@ pub const XDEL: Command = Command::new("xdel", xdel)
 
 fn xdel(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = cx.keyspace.entry(args.key()?, Kind::Stream)?;
-    let mut count = 0;
-    if entry.exists() {
-        let (ids, entries) =
-            (id::parse_all(args.rest())?, &mut stream::write(entry.edit()).entries);
-        count = ids.into_iter().filter(|&id| entries.delete(id)).count();
-    }
-    if count > 0 {
-        entry.changed_by(Event::stream("xdel"), count);
-    }
-    cx.reply.count(count);
+    // The IDs are checked only if there is a stream.
+    let ids = if entry.exists() { id::parse_all(args.rest())? } else { Ids::new() };
+    cx.reply.count(entry.remove_elements(Event::stream("xdel"), |record| {
+        let entries = &mut stream::write(record).entries;
+        ids.into_iter().filter(|&id| entries.delete(id)).count()
+    }));
     Ok(())
 }
 

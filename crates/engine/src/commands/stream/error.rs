@@ -98,10 +98,3 @@ pub fn no_key_or_group(key: &[u8], group: &[u8], context: &str) -> Error {
 pub fn no_group(key: &[u8], group: &[u8]) -> Error {
     joined(&[b"NOGROUP No such consumer group '", group, b"' for key name '", key, b"'"])
 }
-
-/// For a call of `command` whose subcommand has options that make no sense.
-#[cold]
-pub fn bad_subcommand(command: &str, words: &[&[u8]]) -> Error {
-    let before = "ERR unknown subcommand or wrong number of arguments for '";
-    Error::quoting(before, words[1], &format!("'. Try {command} HELP."))
-}

@@ -3,7 +3,7 @@
 use mooli_collections::Kind;
 use mooli_collections::stream::{self, History, Progress, StreamId};
 
-use super::error::{StreamError, bad_subcommand, no_group};
+use super::error::{StreamError, no_group};
 use super::journal::Journal;
 use super::{edit_group, id};
 use crate::{Args, Arity, Command, Context, Entry, Event, Flags, Key, Keys, Keyspace, Result};
@@ -42,7 +42,7 @@ impl Options {
                     count => Some(count.try_into().map_err(|_| StreamError::BadEntriesRead)?),
                 };
             } else {
-                return Err(bad_subcommand("XGROUP", args.words()));
+                return Err(args.bad_subcommand());
             }
         }
         Ok(options)
@@ -72,7 +72,7 @@ fn create(cx: &mut Context, mut args: Args) -> Result<()> {
         false => existing(cx.keyspace, key)?,
     };
     if args.len() > 3 {
-        return Err(bad_subcommand("XGROUP", args.words()));
+        return Err(args.bad_subcommand());
     }
     let last_id = (word != b"$").then(|| id::parse(word)).transpose()?;
     let existed = entry.exists();
@@ -101,7 +101,7 @@ fn setid(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = existing(cx.keyspace, key)?;
     let (group, entries) = edit_group(&mut entry, name).ok_or_else(|| no_group(key.bytes, name))?;
     if args.len() > 2 {
-        return Err(bad_subcommand("XGROUP", args.words()));
+        return Err(args.bad_subcommand());
     }
     let last_id = (word != b"$").then(|| id::parse_loosely(word, 0)).transpose()?;
     group.progress = options.progress(last_id, entries.history());

@@ -4,9 +4,9 @@ use mooli_collections::Kind;
 use mooli_collections::stream::{self, Consumer, Entries, Group, Pending, Stream, StreamId};
 use mooli_resp::Reply;
 
-use super::error::{bad_subcommand, no_group};
+use super::error::no_group;
 use super::id::IdText;
-use super::{limit_of, reply_counted, reply_each, reply_entry};
+use super::{limit_of, reply_entry};
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Keyspace, Result};
 
 const DEFAULT_FULL_COUNT: usize = 10;
@@ -16,12 +16,6 @@ pub const XINFO: Command = Command::container("xinfo", &[STREAM, GROUPS, CONSUME
 
 fn existing<'a>(keyspace: &'a mut Keyspace, key: Key) -> Result<&'a Stream> {
     keyspace.read(key, Kind::Stream)?.map(stream::read).ok_or(Error::NoSuchKey)
-}
-
-/// Writes the name of a map's next field, for its value to follow.
-fn field<'a>(reply: &'a mut Reply, name: &str) -> &'a mut Reply {
-    reply.bulk(name);
-    reply
 }
 
 const STREAM: Command = Command::new("stream", describe_stream)
@@ -38,31 +32,32 @@ fn describe_stream(cx: &mut Context, mut args: Args) -> Result<()> {
         let count = args.integer()?;
         limit = if count < 0 { limit } else { Some(limit_of(count)) };
     }
-    args.end().map_err(|_| bad_subcommand("XINFO", args.words()))?;
+    args.end().map_err(|_| args.bad_subcommand())?;
 
     let (reply, entries) = (&mut *cx.reply, &stream.entries);
     let history = entries.history();
     reply.map(if limit.is_some() { 9 } else { 10 });
-    field(reply, "length").count(entries.len() as usize);
-    field(reply, "radix-tree-keys").count(entries.block_count());
-    field(reply, "radix-tree-nodes").count(entries.block_count());
-    field(reply, "last-generated-id").bulk(IdText::new(history.last_id));
-    field(reply, "max-deleted-entry-id").bulk(IdText::new(history.max_deleted_id));
-    field(reply, "entries-added").integer(history.entries_added as i64);
-    field(reply, "recorded-first-entry-id")
+    reply.field("length").count(entries.len() as usize);
+    reply.field("radix-tree-keys").count(entries.block_count());
+    reply.field("radix-tree-nodes").count(entries.block_count());
+    reply.field("last-generated-id").bulk(IdText::new(history.last_id));
+    reply.field("max-deleted-entry-id").bulk(IdText::new(history.max_deleted_id));
+    reply.field("entries-added").integer(history.entries_added as i64);
+    reply
+        .field("recorded-first-entry-id")
         .bulk(IdText::new(entries.first_id().unwrap_or_default()));
     if let Some(limit) = limit {
-        reply_counted(field(reply, "entries"), |reply| {
+        reply.field("entries").counted(|reply| {
             entries.scan(StreamId::MIN..=StreamId::MAX, limit, |entry| reply_entry(reply, entry))
         });
-        reply_each(field(reply, "groups"), stream.groups(), |reply, (name, group)| {
+        reply.field("groups").each(stream.groups(), |reply, (name, group)| {
             reply_full_group(reply, name, group, entries, limit);
         });
         return Ok(());
     }
-    field(reply, "groups").count(stream.groups().len());
+    reply.field("groups").count(stream.groups().len());
     for (name, id) in [("first-entry", entries.first_id()), ("last-entry", entries.top_id())] {
-        let reply = field(reply, name);
+        let reply = reply.field(name);
         if id.and_then(|id| entries.get(id, |entry| reply_entry(reply, entry))).is_none() {
             reply.null();
         }
@@ -72,12 +67,12 @@ fn describe_stream(cx: &mut Context, mut args: Args) -> Result<()> {
 
 /// Writes three fields.
 fn reply_progress(reply: &mut Reply, group: &Group, entries: &Entries) {
-    field(reply, "last-delivered-id").bulk(IdText::new(group.progress.last_id));
+    reply.field("last-delivered-id").bulk(IdText::new(group.progress.last_id));
     let read = group.progress.entries_read.map(|count| count as i64);
     for (name, count) in [("entries-read", read), ("lag", group.progress.lag(entries))] {
         match count {
-            Some(count) => field(reply, name).integer(count),
-            None => field(reply, name).null(),
+            Some(count) => reply.field(name).integer(count),
+            None => reply.field(name).null(),
         }
     }
 }
@@ -100,23 +95,23 @@ fn reply_full_group(
     limit: usize,
 ) {
     reply.map(7);
-    field(reply, "name").bulk(name);
+    reply.field("name").bulk(name);
     reply_progress(reply, group, entries);
-    field(reply, "pel-count").count(group.pending_count());
+    reply.field("pel-count").count(group.pending_count());
     let owed = group.pending_from(StreamId::MIN).take(limit);
-    reply_each(field(reply, "pending"), owed, |reply, (id, pending)| {
+    reply.field("pending").each(owed, |reply, (id, pending)| {
         reply_pending(reply, id, Some(group.consumer(pending.consumer)), pending);
     });
-    reply_each(field(reply, "consumers"), group.consumers(), |reply, consumer| {
+    reply.field("consumers").each(group.consumers(), |reply, consumer| {
         reply.map(5);
-        field(reply, "name").bulk(consumer.name());
-        field(reply, "seen-time").integer(consumer.seen_time_ms);
-        field(reply, "active-time").integer(consumer.active_time_ms.unwrap_or(-1));
-        field(reply, "pel-count").count(consumer.pending_count());
+        reply.field("name").bulk(consumer.name());
+        reply.field("seen-time").integer(consumer.seen_time_ms);
+        reply.field("active-time").integer(consumer.active_time_ms.unwrap_or(-1));
+        reply.field("pel-count").count(consumer.pending_count());
         let owed = group.pending_of(consumer, StreamId::MIN).take(limit);
-        reply_each(field(reply, "pending"), owed, |reply, (id, pending)| {
-            reply_pending(reply, id, None, pending)
-        });
+        reply
+            .field("pending")
+            .each(owed, |reply, (id, pending)| reply_pending(reply, id, None, pending));
     });
 }
 
@@ -129,11 +124,11 @@ const GROUPS: Command = Command::new("groups", describe_groups)
 
 fn describe_groups(cx: &mut Context, mut args: Args) -> Result<()> {
     let stream = existing(cx.keyspace, args.key()?)?;
-    reply_each(cx.reply, stream.groups(), |reply, (name, group)| {
+    cx.reply.each(stream.groups(), |reply, (name, group)| {
         reply.map(6);
-        field(reply, "name").bulk(name);
-        field(reply, "consumers").count(group.consumer_count());
-        field(reply, "pending").count(group.pending_count());
+        reply.field("name").bulk(name);
+        reply.field("consumers").count(group.consumer_count());
+        reply.field("pending").count(group.pending_count());
         reply_progress(reply, group, &stream.entries);
     });
     Ok(())
@@ -150,12 +145,12 @@ fn describe_consumers(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, name, now_ms) = (args.key()?, args.bytes()?, cx.keyspace.now_ms() as i64);
     let group = existing(cx.keyspace, key)?.group(name).ok_or_else(|| no_group(key.bytes, name))?;
     let since = |time_ms| now_ms.saturating_sub(time_ms).max(0);
-    reply_each(cx.reply, group.consumers(), |reply, consumer| {
+    cx.reply.each(group.consumers(), |reply, consumer| {
         reply.map(4);
-        field(reply, "name").bulk(consumer.name());
-        field(reply, "pending").count(consumer.pending_count());
-        field(reply, "idle").integer(since(consumer.seen_time_ms));
-        field(reply, "inactive").integer(consumer.active_time_ms.map_or(-1, since));
+        reply.field("name").bulk(consumer.name());
+        reply.field("pending").count(consumer.pending_count());
+        reply.field("idle").integer(since(consumer.seen_time_ms));
+        reply.field("inactive").integer(consumer.active_time_ms.map_or(-1, since));
     });
     Ok(())
 }

@@ -20,6 +20,7 @@ use mooli_collections::stream::{self, Group, Stream};
 use mooli_resp::Reply;
 
 use self::id::IdText;
+use super::shared::zero_is_all;
 use crate::{Command, Entry};
 
 pub const COMMANDS: &[Command] = &[
@@ -76,25 +77,7 @@ fn reply_entry(reply: &mut Reply, entry: stream::Entry) {
     });
 }
 
-/// An array of the replies that `write` makes and counts.
-#[inline]
-fn reply_counted(reply: &mut Reply, write: impl FnOnce(&mut Reply) -> usize) -> usize {
-    let array = reply.defer();
-    let count = write(reply);
-    reply.finish(array, Reply::array, count);
-    count
-}
-
-/// An array with one reply for each item.
-fn reply_each<T>(
-    reply: &mut Reply,
-    items: impl Iterator<Item = T>,
-    mut write: impl FnMut(&mut Reply, T),
-) {
-    reply_counted(reply, |reply| items.map(|item| write(reply, item)).count());
-}
-
 /// A COUNT for which zero, or less, means no limit.
 fn limit_of(count: i64) -> usize {
-    if count > 0 { count as usize } else { usize::MAX }
+    zero_is_all(count.max(0) as usize)
 }

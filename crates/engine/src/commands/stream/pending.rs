@@ -4,9 +4,9 @@ use mooli_collections::Kind;
 use mooli_collections::stream::{self, Group, Pending, StreamId};
 use mooli_resp::Reply;
 
+use super::edit_group;
 use super::error::no_key_or_group;
 use super::id::{self, IdText};
-use super::{edit_group, reply_each};
 use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Result};
 
 pub const XACK: Command = Command::new("xack", xack)
@@ -66,7 +66,7 @@ fn reply_summary(reply: &mut Reply, group: &Group) {
         return reply.null_array();
     }
     let owing = group.consumers().filter(|consumer| consumer.pending_count() > 0);
-    reply_each(reply, owing, |reply, consumer| {
+    reply.each(owing, |reply, consumer| {
         reply.array(2);
         reply.bulk(consumer.name());
         reply.bulk_integer(consumer.pending_count());
@@ -103,7 +103,7 @@ impl<'a> Listing<'a> {
             .take_while(|(id, _)| *id <= self.end)
             .filter(|(_, pending)| pending.idle_ms(now_ms) >= self.min_idle_ms)
             .take(self.limit);
-        reply_each(reply, listed, |reply, (id, pending)| {
+        reply.each(listed, |reply, (id, pending)| {
             reply.array(4);
             reply.bulk(IdText::new(id));
             reply.bulk(group.consumer(pending.consumer).name());

@@ -2,7 +2,7 @@
 
 use mooli_collections::{Kind, stream};
 
-use super::{id, reply_counted, reply_entry};
+use super::{id, reply_entry};
 use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 
 pub const XLEN: Command = Command::new("xlen", xlen)
@@ -46,7 +46,7 @@ fn range(cx: &mut Context, mut args: Args, reverse: bool) -> Result<()> {
         None => cx.reply.array(0),
         Some(_) if limit == 0 => cx.reply.null_array(),
         Some(stream) => {
-            reply_counted(cx.reply, |reply| match reverse {
+            cx.reply.counted(|reply| match reverse {
                 false => stream.entries.scan(range, limit, |entry| reply_entry(reply, entry)),
                 true => stream.entries.scan_back(range, limit, |entry| reply_entry(reply, entry)),
             });

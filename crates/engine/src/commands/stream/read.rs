@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::error::{StreamError, no_key_or_group};
 use super::id::{self, IdText};
 use super::journal::{Deliveries, Journal};
-use super::{edit_group, limit_of, reply_counted, reply_entry};
+use super::{edit_group, limit_of, reply_entry};
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result, Wait};
 
 pub const XREAD: Command = Command::new("xread", |cx, args| read(cx, args, false))
@@ -214,7 +214,7 @@ impl Request<'_> {
             _ => entries.top_id(),
         };
         let Some(first) = first else { return false };
-        0 < reply_counted(cx.reply, |reply| {
+        0 < cx.reply.counted(|reply| {
             entries.scan(first..=StreamId::MAX, self.limit, |entry| reply_entry(reply, entry))
         })
     }
@@ -231,7 +231,7 @@ impl Request<'_> {
         let Some((group, entries)) = edit_group(&mut entry, member.group) else { return Ok(false) };
         let (consumer, is_new) = group.see_consumer(member.consumer, now_ms);
         let (before, mut deliveries) = (group.progress, Deliveries::new());
-        let count = reply_counted(cx.reply, |reply| {
+        let count = cx.reply.counted(|reply| {
             if let Start::After(id) = start {
                 let repeat = Repeat { consumer, after: id, limit: self.limit, now_ms };
                 return repeat.run(group, entries, reply, &mut deliveries);

@@ -22,10 +22,6 @@ pub struct TrimOptions {
     references: Option<References>,
 }
 
-fn non_negative(args: &mut Args, option: &'static str) -> Result<u64> {
-    Ok(u64::try_from(args.integer()?).map_err(|_| StreamError::Negative(option))?)
-}
-
 impl TrimOptions {
     /// Reads one option, and says whether there was one.
     pub fn read(&mut self, args: &mut Args) -> Result<bool> {
@@ -39,7 +35,7 @@ impl TrimOptions {
             return Ok(false);
         }
         if args.eat("LIMIT") {
-            self.limit = Some(non_negative(args, "LIMIT")?);
+            self.limit = Some(args.at_least(0, StreamError::Negative("LIMIT"))?);
             return Ok(true);
         }
         let Some(by_length) = args.choice(&[("MAXLEN", true), ("MINID", false)]) else {
@@ -51,7 +47,7 @@ impl TrimOptions {
         self.approximate =
             args.len() >= 2 && args.choice(&[("~", true), ("=", false)]) == Some(true);
         self.threshold = Some(match by_length {
-            true => Threshold::MaxLen(non_negative(args, "MAXLEN")?),
+            true => Threshold::MaxLen(args.at_least(0, StreamError::Negative("MAXLEN"))?),
             false => Threshold::MinId(id::parse(args.bytes()?)?),
         });
         Ok(true)

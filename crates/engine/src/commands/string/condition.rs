@@ -3,7 +3,7 @@
 use mooli_collections::{Kind, Record, string};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
@@ -56,14 +56,6 @@ fn digest(cx: &mut Context, mut args: Args) -> Result<()> {
     Ok(())
 }
 
-fn delete_if(entry: &mut Entry, key: Key, condition: bool) -> bool {
-    let deleted = condition && entry.delete();
-    if deleted {
-        entry.log(&[b"DEL", key.bytes]);
-    }
-    deleted
-}
-
 pub const DELEX: Command = Command::new("delex", delex)
     .summary("Deletes a key, if its string or that string's digest is as given.")
     .syntax("key [IFEQ value | IFNE value | IFDEQ digest | IFDNE digest]")
@@ -88,7 +80,7 @@ fn delex(cx: &mut Context, mut args: Args) -> Result<()> {
             .ok_or_else(|| Error::other("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE"))?
             .holds(record, args.bytes()?)?,
     };
-    cx.reply.flag(delete_if(&mut entry, key, condition));
+    cx.reply.flag(condition && entry.delete_and_log());
     Ok(())
 }
 
@@ -103,6 +95,6 @@ fn delifeq(cx: &mut Context, mut args: Args) -> Result<()> {
     let key = args.key()?;
     let mut entry = cx.keyspace.entry_any(key);
     let equal = Comparison::Equal.holds(entry.get(), args.bytes()?)?;
-    cx.reply.flag(delete_if(&mut entry, key, equal));
+    cx.reply.flag(equal && entry.delete_and_log());
     Ok(())
 }

@@ -7,7 +7,7 @@ use mooli_resp::float::LongDouble;
 use mooli_resp::{Reply, parse_integer};
 
 use super::value;
-use crate::commands::deadline::{self, Lifetime};
+use crate::commands::shared::deadline::{self, Lifetime};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys, Result};
 
 pub const INCR: Command = Command::new("incr", |cx, mut args| add(cx, args.key()?, 1))

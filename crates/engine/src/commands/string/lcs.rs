@@ -63,8 +63,7 @@ fn lcs(cx: &mut Context, mut args: Args) -> Result<()> {
     } else {
         runs.retain(|[run, _]| run.len() >= shortest);
         cx.reply.map(2);
-        cx.reply.bulk("matches");
-        cx.reply.array(runs.len());
+        cx.reply.field("matches").array(runs.len());
         for pair in runs {
             cx.reply.array(2 + usize::from(with_lengths));
             for run in &pair {
@@ -76,8 +75,7 @@ fn lcs(cx: &mut Context, mut args: Args) -> Result<()> {
                 cx.reply.count(pair[0].len());
             }
         }
-        cx.reply.bulk("len");
-        cx.reply.count(length);
+        cx.reply.field("len").count(length);
     }
     Ok(())
 }

@@ -7,8 +7,8 @@ use mooli_collections::zset::{Entry, ZSet};
 use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, read};
-use crate::commands::sample::{Count, Population};
-use crate::commands::scan::{self, Scan, Scanned};
+use crate::commands::shared::sample::{Count, Population};
+use crate::commands::shared::scan::{self, Scanned};
 use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 
 pub const ZRANDMEMBER: Command = Command::new("zrandmember", zrandmember)
@@ -62,12 +62,10 @@ pub const ZSCAN: Command = Command { name: "zscan", handler: zscan, ..ZRANDMEMBE
 
 fn zscan(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, cursor) = (args.key()?, scan::cursor(&mut args)?);
-    let set = read(cx.keyspace, key)?;
-    let mut scan =
-        if set.is_empty() { Scan::empty() } else { Scan::parse(args, Scanned::Members)? };
-    let next = set.scan(cursor, scan.count, |entry| {
-        scan.offer(entry.member, Some(DoubleBuffer::new().format(entry.score)));
-    });
-    scan.reply(cx.reply, next);
-    Ok(())
+    let set = Some(read(cx.keyspace, key)?).filter(|set| !set.is_empty());
+    scan::collection(cx.reply, set, args, Scanned::Members, |set, scan| {
+        set.scan(cursor, scan.count, |entry| {
+            scan.offer(entry.member, Some(DoubleBuffer::new().format(entry.score)));
+        })
+    })
 }

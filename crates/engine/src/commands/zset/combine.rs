@@ -12,6 +12,7 @@ use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, ZSetError, store, view};
 use crate::command::Handler;
+use crate::commands::shared::cardinality_limit;
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Keyspace, Result};
 
 pub const ZUNION: Command = lister("zunion", |cx, args| list(cx, args, Operation::Union))
@@ -100,12 +101,8 @@ pub const ZINTERCARD: Command = lister("zintercard", zintercard)
 
 fn zintercard(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut inputs = Inputs::read(cx.keyspace, &mut args, cx.command.name)?;
-    let mut limit = 0;
-    while args.eat("LIMIT") {
-        limit = args.count(0, ZSetError::BadLimit)?;
-    }
-    args.end()?;
-    cx.reply.count(inputs.intersection().take(if limit == 0 { usize::MAX } else { limit }).count());
+    let limit = cardinality_limit(args)?;
+    cx.reply.count(inputs.intersection().take(limit).count());
     Ok(())
 }
 
@@ -193,8 +190,8 @@ struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     /// Reads a count and that many keys.
     fn read(keyspace: &'a mut Keyspace, args: &mut Args, command: &'static str) -> Result<Self> {
-        let count = usize::try_from(args.integer()?).ok().filter(|&count| count > 0);
-        let keys = args.split(count.ok_or(ZSetError::NoInputs(command))?)?.keys();
+        let count = args.at_least(1, ZSetError::NoInputs(command))?;
+        let keys = args.split(count as usize)?.keys();
         for key in keys.clone() {
             if !matches!(
                 keyspace.read_any(key).map(Record::kind),

@@ -7,7 +7,7 @@ use mooli_resp::float::parse_double_lenient;
 use mooli_resp::parse_integer;
 
 use super::{Order, ZSetError};
-use crate::commands::list::ends::span;
+use crate::commands::shared::range::span;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -145,15 +145,10 @@ pub const ZREM: Command = Command::new("zrem", zrem)
 
 fn zrem(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = cx.keyspace.entry(args.key()?, Kind::ZSet)?;
-    let mut removed = 0;
-    if entry.exists() {
-        let mut set = ZSetMut::of(entry.edit());
-        removed = args.rest().iter().filter(|member| set.remove(member)).count();
-    }
-    if removed > 0 {
-        entry.changed_by(Event::zset("zrem"), removed);
-    }
-    cx.reply.count(removed);
+    cx.reply.count(entry.remove_elements(Event::zset("zrem"), |record| {
+        let mut set = ZSetMut::of(record);
+        args.rest().iter().filter(|member| set.remove(member)).count()
+    }));
     Ok(())
 }
 

@@ -79,8 +79,6 @@ enum ZSetError {
     NoInputs(&'static str),
     #[error("ERR weight value is not a float")]
     BadWeight,
-    #[error("ERR LIMIT can't be negative")]
-    BadLimit,
 }
 
 impl Refusal for ZSetError {}
@@ -100,15 +98,8 @@ pub(super) fn read<'a>(keyspace: &'a mut Keyspace, key: Key) -> Result<ZSet<'a>>
 /// Puts a command's result in place of whatever `key` holds, and replies with its size.
 /// An empty result deletes the key.
 pub(super) fn store(cx: &mut Context, key: Key, result: Record, event: &'static str) {
-    let len = ZSet::of(&result).len();
-    let mut entry = cx.keyspace.entry_any(key);
-    if len == 0 {
-        entry.delete();
-    } else {
-        entry.put(result);
-        entry.changed(Event::zset(event));
-    }
-    cx.reply.count(len);
+    cx.reply.count(ZSet::of(&result).len());
+    cx.keyspace.entry_any(key).put_or_delete(result, Event::zset(event));
 }
 
 /// Removes `ranks` from the set in `entry`, and reports it if there are any.
@@ -118,16 +109,11 @@ fn remove_ranks(entry: &mut Entry, ranks: Range<usize>, event: &'static str) {
     if count == 0 {
         return;
     }
-    // Deleting the key frees a large set in the background, and hashes none of its members.
-    let empties = count == view(entry.get()).len();
-    if empties {
-        entry.remove();
+    if count == view(entry.get()).len() {
+        entry.remove_all_elements(Event::zset(event), count);
     } else {
         ZSetMut::of(entry.edit()).remove_range(ranks);
-    }
-    entry.changed_by(Event::zset(event), count);
-    if empties {
-        entry.announce(Event::DEL);
+        entry.changed_by(Event::zset(event), count);
     }
 }
 

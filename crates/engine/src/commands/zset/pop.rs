@@ -4,7 +4,7 @@ use mooli_collections::Kind;
 
 use super::Order::{self, Ascending, Descending};
 use super::{Listing, remove_ranks, view};
-use crate::commands::list::ends::{self, Take};
+use crate::commands::shared::pop::{self, Take};
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result};
 
 pub const ZPOPMIN: Command = Command::new("zpopmin", |cx, args| zpop(cx, args, Ascending))
@@ -43,40 +43,23 @@ pub const BZPOPMAX: Command =
     Command { name: "bzpopmax", handler: |cx, args| bzpop(cx, args, Descending), ..BZPOPMIN }
         .summary("Takes the highest member of the first set that has one, waiting if none does.");
 
-fn bzpop(cx: &mut Context, mut args: Args, order: Order) -> Result<()> {
-    let keys = args.split(args.len() - 1)?;
-    let timeout = args.timeout_seconds(cx.keyspace.now_ms())?;
-    Pop { order, count: 1, shape: Shape::KeyAndEntry }.take_or_wait(cx, keys, timeout)
+fn bzpop(cx: &mut Context, args: Args, order: Order) -> Result<()> {
+    pop::blocking(Pop { order, count: 1, shape: Shape::KeyAndEntry }, cx, args)
 }
 
-pub const ZMPOP: Command = Command::new("zmpop", zmpop)
+pub const ZMPOP: Command = Command::new("zmpop", pop::multiple::<Pop>)
     .summary("Takes members from one end of the first set that has some.")
     .syntax("numkeys key [key ...] <MIN | MAX> [COUNT count]")
     .arity(Arity::AtLeast(4))
     .keys(&[Keys::counted(1).read().delete()])
     .flags(&[Flags::WRITE]);
 
-fn zmpop(cx: &mut Context, args: Args) -> Result<()> {
-    let (keys, pop) = Pop::parse(args)?;
-    if !pop.take_first(cx, keys.keys())? {
-        cx.reply.null_array();
-    }
-    Ok(())
-}
-
-pub const BZMPOP: Command = Command::new("bzmpop", bzmpop)
+pub const BZMPOP: Command = Command::new("bzmpop", pop::blocking_multiple::<Pop>)
     .summary("Takes members from one end of the first set that has some, waiting if none does.")
     .syntax("timeout numkeys key [key ...] <MIN | MAX> [COUNT count]")
     .arity(Arity::AtLeast(5))
     .keys(&[Keys::counted(2).read().delete()])
     .flags(&[Flags::WRITE, Flags::BLOCKING]);
-
-fn bzmpop(cx: &mut Context, mut args: Args) -> Result<()> {
-    // Redis looks at the timeout last.
-    let mut timeout = args.split(1)?;
-    let (keys, pop) = Pop::parse(args)?;
-    pop.take_or_wait(cx, keys, timeout.timeout_seconds(cx.keyspace.now_ms())?)
-}
 
 #[derive(Clone, Copy)]
 struct Pop {
@@ -93,17 +76,16 @@ enum Shape {
     KeyAndPairs,
 }
 
-impl Pop {
-    /// Reads ZMPOP's keys and options.
-    fn parse(args: Args) -> Result<(Args, Self)> {
-        let (keys, order, count) =
-            ends::parse_multiple(args, &[("MIN", Ascending), ("MAX", Descending)])?;
-        Ok((keys, Self { order, count, shape: Shape::KeyAndPairs }))
-    }
-}
-
 impl Take for Pop {
     const KIND: Kind = Kind::ZSet;
+
+    type End = Order;
+
+    const ENDS: &[(&str, Order)] = &[("MIN", Ascending), ("MAX", Descending)];
+
+    fn several(order: Order, count: usize) -> Self {
+        Self { order, count, shape: Shape::KeyAndPairs }
+    }
 
     fn take_from(self, cx: &mut Context, key: Key) -> Result<bool> {
         let mut entry = cx.keyspace.entry(key, Kind::ZSet)?;

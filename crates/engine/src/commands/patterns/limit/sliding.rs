@@ -9,8 +9,8 @@ use mooli_collections::{Kind, Record, string};
 use smallvec::SmallVec;
 
 use super::{LimitError, Verdict, cost};
-use crate::commands::deadline::expire_at;
 use crate::commands::patterns::positive;
+use crate::commands::shared::deadline::expire_at;
 use crate::commands::string::{store, write_at};
 use crate::{Args, Context, Entry, Event, Key, Result};
 

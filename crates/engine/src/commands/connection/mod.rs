@@ -1,11 +1,14 @@
 //! Commands about the connection itself.
 
+mod client;
+
 use mooli_resp::Protocol;
 
 use crate::state::Conditions;
-use crate::{Args, Arity, Command, Context, Error, Flags, Origin, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Origin, Result, acl};
 
-pub const COMMANDS: &[Command] = &[PING, ECHO, SELECT, HELLO, RESET, QUIT];
+pub const COMMANDS: &[Command] =
+    &[PING, ECHO, SELECT, HELLO, RESET, QUIT, acl::AUTH, client::CLIENT];
 
 /// The Redis version whose commands mooli has. Libraries parse it, so it has no suffix.
 pub const REDIS_VERSION: &str = "7.4.0";
@@ -84,7 +87,7 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
         if args.len() >= 3 && args.eat("auth") {
             credentials = Some((args.bytes()?, args.bytes()?));
         } else if args.len() >= 2 && args.eat("setname") {
-            name = Some(super::client::label(args.bytes()?, "Client names")?);
+            name = Some(client::label(args.bytes()?, "Client names")?);
         } else {
             return Err(Error::quoting("ERR Syntax error in HELLO option '", args.bytes()?, "'"));
         }
@@ -106,12 +109,13 @@ fn hello(cx: &mut Context, mut args: Args) -> Result<()> {
     let role = if cx.engine.state.is(Conditions::REPLICA) { "replica" } else { "master" };
     let reply = &mut *cx.reply;
     reply.map(7);
-    ["server", "redis", "version", REDIS_VERSION, "proto"].iter().for_each(|word| reply.bulk(word));
-    reply.count(2 + usize::from(reply.is_resp3()));
-    reply.bulk("id");
-    reply.integer(cx.session.client.id as i64);
-    ["mode", cx.engine.mode(), "role", role, "modules"].iter().for_each(|word| reply.bulk(word));
-    reply.array(0);
+    reply.field("server").bulk("redis");
+    reply.field("version").bulk(REDIS_VERSION);
+    reply.field("proto").count(if protocol == Protocol::Resp3 { 3 } else { 2 });
+    reply.field("id").integer(cx.session.client.id as i64);
+    reply.field("mode").bulk(cx.engine.mode());
+    reply.field("role").bulk(role);
+    reply.field("modules").array(0);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ pub enum Scanned {
 pub struct Scan<'a> {
     pub count: usize,
     pub type_name: Option<&'a [u8]>,
-    pub no_values: bool,
+    no_values: bool,
     pattern: Option<&'a [u8]>,
     found: Reply,
     found_count: usize,
@@ -28,9 +28,24 @@ pub fn cursor(args: &mut Args) -> Result<u64> {
     text.trim_ascii_start().parse().map_err(|_| Error::BadCursor)
 }
 
+/// HSCAN, SSCAN and ZSCAN. `walk` offers what it finds, and returns the next cursor. As in Redis,
+/// the options are checked only if there is a `collection`.
+pub fn collection<C>(
+    reply: &mut Reply,
+    collection: Option<C>,
+    options: Args,
+    scanned: Scanned,
+    walk: impl FnOnce(C, &mut Scan) -> u64,
+) -> Result<()> {
+    let mut scan =
+        if collection.is_some() { Scan::parse(options, scanned)? } else { Scan::empty() };
+    let next = collection.map_or(0, |collection| walk(collection, &mut scan));
+    scan.reply(reply, next);
+    Ok(())
+}
+
 impl<'a> Scan<'a> {
-    /// A scan that has found nothing, as for a missing key.
-    pub fn empty() -> Self {
+    fn empty() -> Self {
         let (found, found_count) = (Reply::default(), 0);
         Self { count: 10, type_name: None, no_values: false, pattern: None, found, found_count }
     }
@@ -39,10 +54,7 @@ impl<'a> Scan<'a> {
         let mut scan = Self::empty();
         while !args.is_empty() {
             if args.eat("COUNT") {
-                scan.count = usize::try_from(args.integer()?)
-                    .ok()
-                    .filter(|&count| count > 0)
-                    .ok_or(Error::Syntax)?;
+                scan.count = args.at_least(1, Error::Syntax)? as usize;
             } else if args.eat("MATCH") {
                 scan.pattern = Some(args.bytes()?).filter(|&pattern| pattern != b"*");
             } else if scanned == Scanned::Keys && args.eat("TYPE") {

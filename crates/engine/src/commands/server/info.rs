@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering;
 
-use super::connection::REDIS_VERSION;
+use crate::commands::connection::REDIS_VERSION;
 use crate::info::{Fields, Section};
 use crate::pubsub::Scope;
 use crate::stats::{CommandCounters, Counter, Counters};
-use crate::{Args, Command, Context, Engine, Flags, Group, Result};
+use crate::{Args, Command, Context, Engine, Flags, Result, acl};
 
 const SECTIONS: [(Section, &str); 13] = [
     (Section::Server, "Server"),
@@ -24,11 +24,11 @@ const SECTIONS: [(Section, &str); 13] = [
     (Section::Keyspace, "Keyspace"),
 ];
 
-pub fn install(engine: &mut Engine) {
-    engine.register(Group::Server, &[INFO]);
+pub fn add_info_fields(engine: &mut Engine) {
     engine.info.add(Section::Server, server);
     engine.info.add(Section::Clients, clients);
     engine.info.add(Section::Stats, stats);
+    engine.info.add(Section::Stats, acl::report);
     engine.info.add(Section::Commandstats, commands);
     engine.info.add(Section::Errorstats, errors);
     engine.info.add(Section::Latencystats, latencies);
@@ -38,7 +38,7 @@ pub fn install(engine: &mut Engine) {
     engine.info.add(Section::Keyspace, keyspace);
 }
 
-const INFO: Command = Command::new("info", info)
+pub const INFO: Command = Command::new("info", info)
     .summary("Reports the server's state and statistics.")
     .syntax("[section [section ...]]")
     .flags(&[Flags::LOADING, Flags::STALE, Flags::DANGEROUS, Flags::ROAMS]);

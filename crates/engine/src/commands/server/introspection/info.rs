@@ -100,8 +100,8 @@ fn write_key_specification(reply: &mut Reply, keys: &Keys) {
 fn write_step(reply: &mut Reply, name: &str, kind: &str, numbers: &[(&str, i64)]) {
     reply.bulk(name);
     reply.map(2);
-    ["type", kind, "spec"].iter().for_each(|word| reply.bulk(word));
-    reply.map(numbers.len());
+    reply.field("type").bulk(kind);
+    reply.field("spec").map(numbers.len());
     for (name, number) in numbers {
         reply.bulk(name);
         reply.integer(*number);

@@ -183,12 +183,9 @@ fn trackinginfo(cx: &mut Context, _: Args) -> Result<()> {
     });
     let flags = flags.iter().filter(|(_, set)| *set);
     cx.reply.map(3);
-    cx.reply.bulk("flags");
-    cx.reply.set(flags.clone().count());
+    cx.reply.field("flags").set(flags.clone().count());
     flags.for_each(|(name, _)| cx.reply.bulk(name));
-    cx.reply.bulk("redirect");
-    cx.reply.integer(redirect_id(tracker.as_ref()));
-    cx.reply.bulk("prefixes");
-    cx.reply.bulks(tracker.map(|tracker| tracker.prefixes).unwrap_or_default());
+    cx.reply.field("redirect").integer(redirect_id(tracker.as_ref()));
+    cx.reply.field("prefixes").bulks(tracker.map(|tracker| tracker.prefixes).unwrap_or_default());
     Ok(())
 }

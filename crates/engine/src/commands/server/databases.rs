@@ -2,9 +2,7 @@
 
 use crate::{Args, Arity, Command, Context, Error, Flags, Result};
 
-pub const COMMANDS: &[Command] = &[DBSIZE, FLUSHDB, FLUSHALL, SWAPDB];
-
-const DBSIZE: Command = Command::new("dbsize", dbsize)
+pub const DBSIZE: Command = Command::new("dbsize", dbsize)
     .summary("Counts the keys in the selected database.")
     .arity(Arity::Exactly(1))
     .flags(&[Flags::READONLY, Flags::FAST, Flags::ROAMS, Flags::KEYSPACE]);
@@ -14,12 +12,12 @@ fn dbsize(cx: &mut Context, _: Args) -> Result<()> {
     Ok(())
 }
 
-const FLUSHDB: Command = Command::new("flushdb", flushdb)
+pub const FLUSHDB: Command = Command::new("flushdb", flushdb)
     .summary("Deletes every key in the selected database.")
     .syntax("[ASYNC | SYNC]")
     .flags(&[Flags::WRITE, Flags::DANGEROUS, Flags::ROAMS, Flags::KEYSPACE]);
 
-const FLUSHALL: Command = Command { name: "flushall", handler: flushall, ..FLUSHDB }
+pub const FLUSHALL: Command = Command { name: "flushall", handler: flushall, ..FLUSHDB }
     .summary("Deletes every key in every database.");
 
 fn flushdb(cx: &mut Context, args: Args) -> Result<()> {
@@ -41,7 +39,7 @@ fn flush(cx: &mut Context, mut args: Args, dbs: std::ops::Range<usize>) -> Resul
     Ok(())
 }
 
-const SWAPDB: Command = Command::new("swapdb", swapdb)
+pub const SWAPDB: Command = Command::new("swapdb", swapdb)
     .summary("Exchanges the contents of two databases.")
     .syntax("index1 index2")
     .arity(Arity::Exactly(3))

@@ -20,19 +20,17 @@ use crate::{
     Args, Arity, Command, Context, Error, Event, Flags, Key, Keys, Keyspace, Nesting, Result,
 };
 
-pub const COMMANDS: &[Command] = &[SORT, SORT_RO];
-
 /// The most elements in one logged RPUSH.
 const LOGGED_AT_ONCE: usize = 1024;
 
-const SORT: Command = Command::new("sort", |cx, args| sort(cx, args, true))
+pub const SORT: Command = Command::new("sort", |cx, args| sort(cx, args, true))
     .summary("Orders the elements of a list, set or sorted set, and returns or stores them.")
     .syntax("key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA] [STORE destination]")
     .arity(Arity::AtLeast(2))
     .keys(&[Keys::at(1).read(), Keys::found_by(options::find_destination).overwrite()])
     .flags(&[Flags::WRITE, Flags::DENYOOM, Flags::DANGEROUS, Flags::ROAMS]);
 
-const SORT_RO: Command = Command::new("sort_ro", |cx, args| sort(cx, args, false))
+pub const SORT_RO: Command = Command::new("sort_ro", |cx, args| sort(cx, args, false))
     .summary("Returns the elements of a list, set or sorted set in order.")
     .syntax("key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA]")
     .arity(Arity::AtLeast(2))

@@ -4,6 +4,7 @@ use mooli_collections::Record;
 use mooli_config::MaxmemoryPolicy;
 use mooli_resp::Reply;
 
+use crate::commands::shared::zero_is_all;
 use crate::memory::{Usage, human, percent, ratio};
 use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Result};
 
@@ -11,9 +12,9 @@ const DEFAULT_SAMPLES: usize = 256;
 /// Waste below this is not worth the doctor's mention.
 const NOTABLE_BYTES: usize = 16 << 20;
 
-pub const COMMANDS: &[Command] =
-    &[Command::container("memory", &[DOCTOR, MALLOC_STATS, PURGE, STATS, USAGE, Command::HELP])
-        .summary("Reports on the server's memory.")];
+pub const MEMORY: Command =
+    Command::container("memory", &[DOCTOR, MALLOC_STATS, PURGE, STATS, USAGE, Command::HELP])
+        .summary("Reports on the server's memory.");
 
 const USAGE: Command = Command::new("usage", usage)
     .summary("Gives the bytes that a key and its value take.")
@@ -28,10 +29,7 @@ fn usage(cx: &mut Context, mut args: Args) -> Result<()> {
         if !args.eat("SAMPLES") {
             return Err(Error::Syntax);
         }
-        samples = match usize::try_from(args.integer()?).map_err(|_| Error::Syntax)? {
-            0 => usize::MAX,
-            count => count,
-        };
+        samples = zero_is_all(args.at_least(0, Error::Syntax)? as usize);
     }
     match cx.keyspace.contains(key).then(|| cx.keyspace.peek(key)).flatten() {
         // The record's slot in its table counts too.
@@ -55,8 +53,7 @@ struct Figures<'a> {
 impl Figures<'_> {
     fn named(&mut self, name: impl AsRef<[u8]>) -> &mut Reply {
         self.len += 1;
-        self.reply.bulk(name);
-        self.reply
+        self.reply.field(name)
     }
 }
 
@@ -79,11 +76,9 @@ fn stats(cx: &mut Context, _: Args) -> Result<()> {
         if db_keys > 0 {
             let reply = figures.named(format!("db.{db}"));
             reply.map(2);
-            reply.bulk("overhead.hashtable.main");
-            reply.count(table_bytes);
+            reply.field("overhead.hashtable.main").count(table_bytes);
             // Deadlines are kept in the records, so they have no table.
-            reply.bulk("overhead.hashtable.expires");
-            reply.count(0);
+            reply.field("overhead.hashtable.expires").count(0);
         }
     }
     let (net, dataset) =

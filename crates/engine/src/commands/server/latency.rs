@@ -1,102 +1,17 @@
-//! Seeing what the server does and how long it takes: MONITOR, SLOWLOG, LATENCY and TIME.
+//! LATENCY: spikes by their cause, and how long each command takes.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::client::Modes;
+use super::admin;
 use crate::command::Handler;
-use crate::state::Conditions;
-use crate::{Args, Arity, Command, Context, Error, Flags, Nesting, Result};
-
-pub const COMMANDS: &[Command] = &[TIME, MONITOR, SLOWLOG, LATENCY];
-
-const fn admin(name: &'static str, arity: Arity, handler: Handler) -> Command {
-    Command::new(name, handler).arity(arity).flags(&[Flags::ADMIN, Flags::LOADING, Flags::STALE])
-}
-
-const TIME: Command = Command::new("time", time)
-    .summary("Returns the Unix time as seconds and microseconds.")
-    .arity(Arity::Exactly(1))
-    .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]);
-
-fn time(cx: &mut Context, _: Args) -> Result<()> {
-    let now = cx.engine.clock.now();
-    cx.reply.array(2);
-    cx.reply.bulk_integer(now.as_secs());
-    cx.reply.bulk_integer(now.subsec_micros());
-    Ok(())
-}
-
-const MONITOR: Command = admin("monitor", Arity::Exactly(1), monitor)
-    .summary("Streams every command that the server runs, with passwords left out.")
-    .flags(&[Flags::NOSCRIPT]);
-
-fn monitor(cx: &mut Context, _: Args) -> Result<()> {
-    if cx.nesting != Nesting::Direct {
-        return Err(Error::other("ERR MONITOR isn't allowed for DENY BLOCKING client"));
-    }
-    if !cx.session.modes.contains(Modes::MONITOR) {
-        cx.session.modes |= Modes::MONITOR;
-        let mut monitors = cx.engine.clients.monitors.lock();
-        monitors.push(cx.session.client.clone());
-        cx.engine.state.set(Conditions::MONITORED, true);
-        cx.reply.ok();
-    }
-    Ok(())
-}
-
-const SLOWLOG: Command = Command::container(
-    "slowlog",
-    &[
-        admin("get", Arity::AtLeast(2), slowlog_get)
-            .summary("Returns the latest slow commands: ten, this many, or for -1 all.")
-            .syntax("[count]"),
-        admin("len", Arity::Exactly(2), slowlog_len).summary("Counts the entries."),
-        admin("reset", Arity::Exactly(2), slowlog_reset).summary("Empties the slow log."),
-        Command::HELP,
-    ],
-)
-.summary("Shows the commands that took longer than slowlog-log-slower-than.");
-
-fn slowlog_get(cx: &mut Context, mut args: Args) -> Result<()> {
-    let count = match args.len() {
-        0 => Ok(10),
-        1 => args
-            .integer_in(-1..=i64::MAX)
-            .map_err(|_| Error::other("ERR count should be greater than or equal to -1")),
-        _ => Err(args.bad_subcommand()),
-    }?;
-    let log = cx.engine.stats.incidents.slow_log.lock();
-    let calls = log.calls.iter().take(count.try_into().unwrap_or(usize::MAX));
-    cx.reply.array(calls.len());
-    for call in calls {
-        cx.reply.array(6);
-        [call.id, call.unix_seconds, call.took.as_micros() as u64]
-            .iter()
-            .for_each(|&number| cx.reply.integer(number as i64));
-        cx.reply.bulks(&call.words);
-        cx.reply.bulk(&*call.peer);
-        cx.reply.bulk(&*call.client_name);
-    }
-    Ok(())
-}
-
-fn slowlog_len(cx: &mut Context, _: Args) -> Result<()> {
-    cx.reply.count(cx.engine.stats.incidents.slow_log.lock().calls.len());
-    Ok(())
-}
-
-fn slowlog_reset(cx: &mut Context, _: Args) -> Result<()> {
-    cx.engine.stats.incidents.slow_log.lock().calls.clear();
-    cx.reply.ok();
-    Ok(())
-}
+use crate::{Args, Arity, Command, Context, Error, Flags, Result};
 
 const fn latency(name: &'static str, arity: Arity, handler: Handler) -> Command {
     admin(name, arity, handler).flags(&[Flags::NOSCRIPT])
 }
 
-const LATENCY: Command = Command::container(
+pub const LATENCY: Command = Command::container(
     "latency",
     &[
         latency("latest", Arity::Exactly(2), latest)
@@ -108,7 +23,7 @@ const LATENCY: Command = Command::container(
             .summary("Draws an event's recent spikes.")
             .syntax("event"),
         latency("doctor", Arity::Exactly(2), doctor).summary("Sums up the spikes in words."),
-        latency("reset", Arity::AtLeast(2), latency_reset)
+        latency("reset", Arity::AtLeast(2), reset)
             .summary("Forgets the spikes of these events, or of all.")
             .syntax("[event [event ...]]"),
         latency("histogram", Arity::AtLeast(2), histogram)
@@ -195,7 +110,7 @@ fn doctor(cx: &mut Context, _: Args) -> Result<()> {
     Ok(())
 }
 
-fn latency_reset(cx: &mut Context, args: Args) -> Result<()> {
+fn reset(cx: &mut Context, args: Args) -> Result<()> {
     let mut events = cx.engine.stats.incidents.spikes.lock();
     let named =
         |event: &&str, _: &mut _| args.is_empty() || args.rest().contains(&event.as_bytes());
@@ -221,16 +136,12 @@ fn histogram(cx: &mut Context, args: Args) -> Result<()> {
         let by_power = times.iter().map(|(took, so_far)| {
             ((took.as_nanos().div_ceil(1000) as u64).next_power_of_two(), *so_far)
         });
-        let by_power = by_power.fold(BTreeMap::new(), |mut counts, (power, so_far)| {
-            counts.insert(power, so_far);
-            counts
-        });
+        let by_power: BTreeMap<_, _> = by_power.collect();
         cx.reply.bulk(&command.full_name);
         cx.reply.map(2);
         cx.reply.bulk("calls");
         integers(cx, &[times[times.len() - 1].1]);
-        cx.reply.bulk("histogram_usec");
-        cx.reply.map(by_power.len());
+        cx.reply.field("histogram_usec").map(by_power.len());
         by_power.into_iter().for_each(|(power, so_far)| integers(cx, &[power, so_far]));
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! COMMAND, which shows clients the declarations, and two more commands about the program itself.
+//! COMMAND, which shows clients the declarations.
 
 mod docs;
 mod info;
@@ -9,11 +9,9 @@ use crate::acl::Category;
 use crate::command::{Access, Registered, Registry};
 use crate::{Args, Arity, Command, Context, Error, Flags, Result};
 
-pub const COMMANDS: &[Command] = &[COMMAND, MODULE, LOLWUT];
-
 const ALWAYS: &[Flags] = &[Flags::LOADING, Flags::STALE];
 
-const COMMAND: Command = Command::new("command", info)
+pub const COMMAND: Command = Command::new("command", info)
     .summary("Describes every command.")
     .flags(ALWAYS)
     .subcommands(&[COUNT, DOCS, GETKEYS, GETKEYSANDFLAGS, INFO, LIST, Command::HELP]);
@@ -147,32 +145,5 @@ fn keys(cx: &mut Context, args: Args, write: fn(&mut Reply, &[u8], Access)) -> R
     }
     cx.reply.array(found.len());
     found.into_iter().for_each(|(key, access)| write(cx.reply, key, access));
-    Ok(())
-}
-
-const MODULE: Command =
-    Command::container("module", &[MODULE_LIST, Command::HELP]).summary("Reports on modules.");
-
-const MODULE_LIST: Command = Command::new("list", module_list)
-    .summary("Lists the loaded modules, of which mooli has none.")
-    .arity(Arity::Exactly(2))
-    .flags(&[Flags::ADMIN, Flags::NOSCRIPT]);
-
-fn module_list(cx: &mut Context, _: Args) -> Result<()> {
-    cx.reply.array(0);
-    Ok(())
-}
-
-const LOLWUT: Command = Command::new("lolwut", lolwut)
-    .summary("Draws a mooli, and gives the version.")
-    .syntax("[VERSION version]")
-    .flags(&[Flags::READONLY, Flags::FAST]);
-
-fn lolwut(cx: &mut Context, mut args: Args) -> Result<()> {
-    if args.len() >= 2 && args.eat("VERSION") {
-        args.integer()?;
-    }
-    let art = "\\\\   ______________\n==>-(______________>--\n//\n";
-    cx.reply.verbatim(format!("{art}mooli ver. {}\n", env!("CARGO_PKG_VERSION")));
     Ok(())
 }

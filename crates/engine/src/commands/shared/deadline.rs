@@ -1,4 +1,4 @@
-//! The four ways in which a client writes a deadline.
+//! The ways in which a client writes a deadline, and says when it may replace another.
 
 use mooli_resp::parse_integer;
 
@@ -13,16 +13,17 @@ pub enum Unit {
 }
 
 impl Unit {
+    pub const KEYWORDS: &[(&str, Self)] = &[
+        ("EX", Self::Seconds),
+        ("PX", Self::Millis),
+        ("EXAT", Self::UnixSeconds),
+        ("PXAT", Self::UnixMillis),
+    ];
+
     /// Reads EX, PX, EXAT or PXAT, if that comes next and has a word after it.
     #[inline]
     pub fn keyword(args: &mut Args) -> Option<Self> {
-        let keywords = [
-            ("EX", Self::Seconds),
-            ("PX", Self::Millis),
-            ("EXAT", Self::UnixSeconds),
-            ("PXAT", Self::UnixMillis),
-        ];
-        if args.len() < 2 { None } else { args.choice(&keywords) }
+        if args.len() < 2 { None } else { args.choice(Self::KEYWORDS) }
     }
 
     /// The milliseconds in one of this unit, and the time from which it counts.
@@ -60,6 +61,37 @@ impl Unit {
     pub fn express(self, deadline: u64, keyspace: &Keyspace) -> i64 {
         let (scale, base) = self.scale_and_base(keyspace);
         ((deadline.saturating_sub(base) + scale as u64 / 2) / scale as u64) as i64
+    }
+}
+
+bitflags::bitflags! {
+    /// When EXPIRE or HEXPIRE may replace a deadline. Having none counts as the latest of all.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Conditions: u8 {
+        const NX = 1;
+        const XX = 1 << 1;
+        const GT = 1 << 2;
+        const LT = 1 << 3;
+    }
+}
+
+impl Conditions {
+    /// Adds the condition that comes next, and says whether one did.
+    #[inline]
+    pub fn read(&mut self, args: &mut Args) -> bool {
+        let keywords = [("NX", Self::NX), ("XX", Self::XX), ("GT", Self::GT), ("LT", Self::LT)];
+        args.choice(&keywords).map(|next| self.insert(next)).is_some()
+    }
+
+    #[inline]
+    pub fn allow(self, old: Option<u64>, new: u64) -> bool {
+        let met = match old {
+            None => Self::NX | Self::LT,
+            Some(old) if new > old => Self::XX | Self::GT,
+            Some(old) if new < old => Self::XX | Self::LT,
+            Some(_) => Self::XX,
+        };
+        met.contains(self)
     }
 }
 
@@ -108,8 +140,7 @@ impl<'a> Lifetime<'a> {
 /// Gives an existing key a deadline, or deletes it if that has passed, and logs which.
 pub fn expire_at(entry: &mut Entry, key: &[u8], deadline: u64) {
     if entry.keyspace().is_past(deadline) {
-        entry.delete();
-        entry.log(&[b"DEL", key]);
+        entry.delete_and_log();
     } else {
         entry.set_deadline(Some(deadline));
         entry.changed(Event::EXPIRE);

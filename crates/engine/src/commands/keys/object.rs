@@ -10,9 +10,9 @@ use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Refusal, Result};
 /// The longest string that Redis calls `embstr`.
 const MAX_EMBEDDED_BYTES: usize = 44;
 
-pub const COMMANDS: &[Command] =
-    &[Command::container("object", &[ENCODING, FREQ, IDLETIME, REFCOUNT, Command::HELP])
-        .summary("Shows how a key's value is stored and used.")];
+pub const OBJECT: Command =
+    Command::container("object", &[ENCODING, FREQ, IDLETIME, REFCOUNT, Command::HELP])
+        .summary("Shows how a key's value is stored and used.");
 
 #[derive(Debug, thiserror::Error)]
 #[error(

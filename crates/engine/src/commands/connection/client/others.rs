@@ -2,14 +2,14 @@
 
 use super::subcommand;
 use crate::client::Class;
+use crate::commands::shared::NotAboveZero;
 use crate::{Args, Arity, Client, Command, Context, Error, Flags, Refusal, Result};
 
 #[derive(Debug, thiserror::Error)]
 enum ClientError {
     #[error("ERR Invalid client ID")]
     BadId,
-    #[error("ERR {0} should be greater than 0")]
-    NotPositive(&'static str),
+
     #[error("ERR maxage is not an integer or out of range")]
     BadAge,
     #[error("ERR No such client")]
@@ -77,12 +77,11 @@ type Filter<'a> = Box<dyn Fn(&Client) -> bool + 'a>;
 
 fn filter<'a>(cx: &Context, args: &mut Args<'a>) -> Result<Filter<'a>> {
     Ok(if args.eat("ID") {
-        let id = args.count(1, ClientError::NotPositive("client-id"))?;
+        let id = args.count(1, NotAboveZero("client-id"))?;
         Box::new(move |client| client.id == id as u64)
     } else if args.eat("MAXAGE") {
         let seconds = u64::try_from(args.integer().map_err(|_| ClientError::BadAge)?).ok();
-        let seconds =
-            seconds.filter(|&seconds| seconds > 0).ok_or(ClientError::NotPositive("maxage"))?;
+        let seconds = seconds.filter(|&seconds| seconds > 0).ok_or(NotAboveZero("maxage"))?;
         let now_ms = cx.keyspace.now_ms();
         Box::new(move |client| now_ms.saturating_sub(client.created_ms) / 1000 >= seconds)
     } else if args.eat("TYPE") {
@@ -122,13 +121,7 @@ fn kill(cx: &mut Context, mut args: Args) -> Result<()> {
         }
     }
     victims.retain(|client| !skip_me || client.id != cx.session.client.id);
-    for client in &victims {
-        if client.id == cx.session.client.id {
-            cx.session.closing = true;
-        } else {
-            cx.engine.clients.kill(client);
-        }
-    }
+    victims.iter().for_each(|client| cx.session.disconnect(cx.engine, client));
     match (by_address, victims.len()) {
         (true, 0) => return Err(ClientError::NoSuchClient.into()),
         (true, _) => cx.reply.ok(),

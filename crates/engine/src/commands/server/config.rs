@@ -7,9 +7,9 @@ use crate::settings::Rejected;
 use crate::state::Conditions;
 use crate::{Args, Arity, Command, Context, Error, Flags, Result};
 
-pub const COMMANDS: &[Command] =
-    &[Command::container("config", &[GET, SET, RESETSTAT, REWRITE, Command::HELP])
-        .summary("Reads and changes settings.")];
+pub const CONFIG: Command =
+    Command::container("config", &[GET, SET, RESETSTAT, REWRITE, Command::HELP])
+        .summary("Reads and changes settings.");
 
 const ADMIN: &[Flags] = &[Flags::ADMIN, Flags::NOSCRIPT, Flags::LOADING, Flags::STALE];
 

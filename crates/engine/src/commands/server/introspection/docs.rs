@@ -28,14 +28,12 @@ fn write(reply: &mut Reply, registry: &Registry, command: &Registered) {
     let is_deprecated = command.replaced_by.is_some();
     let further = [is_deprecated, is_deprecated, !arguments.is_empty(), !subcommands.is_empty()];
     reply.map(2 + further.into_iter().filter(|&present| present).count());
-    ["summary", command.summary, "group", group_name(command.group)]
-        .iter()
-        .for_each(|w| reply.bulk(w));
+    reply.field("summary").bulk(command.summary);
+    reply.field("group").bulk(group_name(command.group));
     if let Some(instead) = command.replaced_by {
         reply.bulk("doc_flags");
         write_set(reply, ["deprecated".into()].into_iter());
-        reply.bulk("replaced_by");
-        reply.bulk(instead);
+        reply.field("replaced_by").bulk(instead);
     }
     write_arguments(reply, &arguments);
     if !subcommands.is_empty() {
@@ -69,8 +67,7 @@ fn group_name(group: Group) -> &'static str {
 /// The `arguments` entry of a map, unless there are none.
 fn write_arguments(reply: &mut Reply, arguments: &[Argument]) {
     if !arguments.is_empty() {
-        reply.bulk("arguments");
-        reply.array(arguments.len());
+        reply.field("arguments").array(arguments.len());
         arguments.iter().for_each(|argument| write_argument(reply, argument));
     }
 }
@@ -89,7 +86,8 @@ fn write_argument(reply: &mut Reply, argument: &Argument) {
     let flags = [(argument.optional, "optional"), (argument.repeats, "multiple")];
     let has_flags = argument.optional || argument.repeats;
     reply.map(3 + usize::from(has_flags));
-    ["name", &name(argument), "type", kind].iter().for_each(|word| reply.bulk(word));
+    reply.field("name").bulk(name(argument));
+    reply.field("type").bulk(kind);
     if let Some((field, word)) = word {
         reply.bulk(field);
         reply.bulk(word);

@@ -1,0 +1,35 @@
+//! What several families of commands have in common.
+
+pub mod deadline;
+pub mod pop;
+pub mod range;
+pub mod sample;
+pub mod scan;
+
+use crate::{Args, Refusal, Result};
+
+#[derive(Debug, thiserror::Error)]
+#[error("ERR {0} should be greater than 0")]
+pub struct NotAboveZero(pub &'static str);
+
+impl Refusal for NotAboveZero {}
+
+/// A limit for which zero means none.
+#[inline]
+pub fn zero_is_all(count: usize) -> usize {
+    if count == 0 { usize::MAX } else { count }
+}
+
+/// Reads the `[LIMIT limit]` that ends SINTERCARD and ZINTERCARD.
+pub fn cardinality_limit(mut args: Args) -> Result<usize> {
+    #[derive(Debug, thiserror::Error)]
+    #[error("ERR LIMIT can't be negative")]
+    struct Negative;
+    impl Refusal for Negative {}
+
+    let mut limit = 0;
+    while args.eat("LIMIT") {
+        limit = args.count(0, Negative)?;
+    }
+    args.end().map(|()| zero_is_all(limit))
+}
