@@ -12,6 +12,7 @@ mod options;
 mod report;
 mod scenarios;
 mod speed;
+mod sweep;
 mod system;
 mod workloads;
 
@@ -37,6 +38,9 @@ fn run() -> Result<()> {
     if options.help {
         print!("{}", options::USAGE);
         return Ok(());
+    }
+    if options.filters.first().is_some_and(|filter| filter == sweep::NAME) {
+        return sweep::run(&options);
     }
     let rows = catalogue();
     for filter in &options.filters {

@@ -6,9 +6,12 @@ use crate::Result;
 
 pub const USAGE: &str = "\
 Usage: scripts/bench [OPTION]... [FILTER]...
+       scripts/bench [OPTION]... sweep [FAMILY | SIZE | COMMAND]...
 
 A filter is a group (strings), a row (get-16, strings/get-16) or the start of
 either followed by a star (get-*). Without one, every row runs.
+
+The sweep times every data command at several sizes: try sweep lists 10k lpos.
 
   --list         show the rows instead of running them
   --quick        about a second per row and server; scenarios at a tenth of their size

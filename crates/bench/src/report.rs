@@ -171,7 +171,7 @@ impl Report {
     }
 }
 
-fn three_digits(value: f64) -> String {
+pub fn three_digits(value: f64) -> String {
     if value.is_nan() {
         return "failed".into();
     }

@@ -44,7 +44,7 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
 }
 
 /// Counts nanoseconds, where `/proc` counts ticks.
-fn own_cpu_time(pid: u32) -> Option<Duration> {
+pub fn own_cpu_time(pid: u32) -> Option<Duration> {
     let mut clock = 0;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: both calls write only to the variables lent to them.

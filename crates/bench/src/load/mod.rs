@@ -18,7 +18,8 @@ use mooli_testkit::Server;
 use crate::Result;
 use crate::contender::call;
 use connection::Connection;
-use template::{Keys, Template};
+pub use scanner::Scanner;
+pub use template::{Keys, Template};
 pub use traffic::{Fill, Traffic};
 
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
