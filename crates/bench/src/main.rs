@@ -6,6 +6,7 @@
 //! need steps of their own, such as saving under load.
 
 mod contender;
+mod deployment;
 mod load;
 mod memory;
 mod options;
@@ -14,6 +15,7 @@ mod scenarios;
 mod speed;
 mod sweep;
 mod system;
+mod use_cases;
 mod workloads;
 
 use std::process::ExitCode;
@@ -57,6 +59,7 @@ fn run() -> Result<()> {
 
     let contenders = contender::line_up(&options)?;
     let mut report = Report::new(&contenders);
+    use_cases::run(&options, &contenders, &mut report);
     speed::run(&options, &contenders, &mut report);
     memory::run(&options, &contenders, &mut report);
     scenarios::run(&options, &contenders, &mut report);
@@ -65,10 +68,13 @@ fn run() -> Result<()> {
 
 /// The group, name and description of every row.
 fn catalogue() -> Vec<(&'static str, &'static str, String)> {
-    let speed = workloads::SPEED.iter().flat_map(|group| {
+    let latency = workloads::USE_CASES.iter().flat_map(|group| group.rows).map(|row| {
+        (use_cases::LATENCY_GROUP, row.name, "p99 of that use case at equal load".to_owned())
+    });
+    let speed = workloads::USE_CASES.iter().chain(workloads::SPEED).flat_map(|group| {
         group.rows.iter().map(|row| (group.name, row.name, row.traffic.to_string()))
     });
     let memory = workloads::memory::rows().map(|row| (memory::GROUP, row.name, row.to_string()));
     let scenarios = scenarios::ALL.iter().map(|row| (row.group, row.name, row.summary.to_owned()));
-    speed.chain(memory).chain(scenarios).collect()
+    speed.chain(latency).chain(memory).chain(scenarios).collect()
 }

@@ -14,7 +14,7 @@ either followed by a star (get-*). Without one, every row runs.
 The sweep times every data command at several sizes: try sweep lists 10k lpos.
 
   --list         show the rows instead of running them
-  --quick        about a second per row and server; scenarios at a tenth of their size
+  --quick        about a second per row; scenarios at a tenth of their size
   --mooli PATH   measure this binary instead of building one
   --only-mooli   leave out Redis and Valkey
   --only-peers   leave out mooli

@@ -5,6 +5,8 @@ use crate::contender::Contender;
 use crate::speed::Speed;
 use crate::workloads::Row;
 
+const MEAN: &str = "Geometric mean";
+
 #[derive(Clone, Copy)]
 pub enum Target {
     None,
@@ -54,8 +56,8 @@ pub struct Report {
     has_mooli: bool,
     title: &'static str,
     widths: Vec<usize>,
-    /// Kept for the latency table, which follows the speed table.
-    speeds: Vec<(&'static str, Vec<Speed>)>,
+    /// Those of the current table.
+    ratios: Vec<f64>,
     failures: usize,
 }
 
@@ -66,7 +68,7 @@ impl Report {
             has_mooli: !contenders[0].is_peer,
             title: "",
             widths: Vec::new(),
-            speeds: Vec::new(),
+            ratios: Vec::new(),
             failures: 0,
         }
     }
@@ -77,55 +79,72 @@ impl Report {
         result.inspect_err(|error| eprintln!("{name} failed: {error}")).ok()
     }
 
-    pub fn speed(&mut self, row: &Row, speeds: Vec<Speed>) {
-        let load = format!("Server, load CPU ({})", self.names[0]);
-        let extra = [("Ratio", 6), ("Target", 15), (load.as_str(), 0)];
-        self.table("Million commands per second of server CPU", 22, 7, &extra);
+    pub fn speed(&mut self, title: &'static str, row: &Row, speeds: &[Speed]) {
         let figure = Figure::higher(row.name, row.target.map_or(Target::None, Target::Ratio));
         let rates: Vec<_> =
             speeds.iter().map(|speed| speed.commands_per_cpu_second / 1e6).collect();
-        let mut cells = self.compare(&figure, &rates);
-        cells.push(format!(
-            "{:.0}%, {:.0}%",
-            speeds[0].server_busy * 100.0,
-            speeds[0].load_busy * 100.0
-        ));
-        self.line(&cells);
-        self.speeds.push((row.name, speeds));
+        let heading = format!("Server, load CPU ({})", self.names[0]);
+        let [server, load] = [speeds[0].server_busy, speeds[0].load_busy].map(|busy| busy * 100.0);
+        self.annotated(title, &figure, &rates, (&heading, format!("{server:.0}%, {load:.0}%")));
     }
 
     pub fn figure(&mut self, title: &'static str, figure: &Figure, values: &[f64]) {
-        self.latencies();
         self.table(title, 40, 7, &[("Ratio", 6), ("Target", 17)]);
-        self.line(&self.compare(figure, values));
+        let cells = self.compare(figure, values);
+        self.line(&cells);
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        self.latencies();
+    /// A figure with one more column.
+    pub fn annotated(
+        &mut self,
+        title: &'static str,
+        figure: &Figure,
+        values: &[f64],
+        (heading, note): (&str, String),
+    ) {
+        self.table(title, 22, 7, &[("Ratio", 6), ("Target", 15), (heading, 0)]);
+        let mut cells = self.compare(figure, values);
+        cells.push(note);
+        self.line(&cells);
+    }
+
+    /// Ends the current table with the mean of its ratios, if it has all `rows` of them.
+    pub fn geometric_mean(&mut self, rows: usize, target: f64) {
+        if self.ratios.len() != rows {
+            return;
+        }
+        let mean = (self.ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / rows as f64).exp();
+        let mut cells = vec![MEAN.to_owned()];
+        cells.resize(1 + self.names.len(), String::new());
+        cells.push(format!("{mean:.2}x"));
+        cells.push(Figure::higher(MEAN, Target::Ratio(target)).verdict(None, Some(mean)));
+        cells.resize(self.widths.len(), String::new());
+        self.line(&cells);
+    }
+
+    pub fn finish(self) -> Result<()> {
         match self.failures {
             0 => Ok(()),
             count => Err(format!("{count} of the rows failed").into()),
         }
     }
 
-    fn latencies(&mut self) {
-        for (name, speeds) in std::mem::take(&mut self.speeds) {
-            let title = "Round trip of a batch in microseconds: p50 / p99 / p99.9";
-            self.table(title, 22, 20, &[("Ratios", 21)]);
-            let ratio = |at: usize| {
-                let values: Vec<_> = speeds.iter().map(|speed| speed.latency[at]).collect();
-                let (mooli, peers) = self.split(&values);
-                Figure::lower(name, Target::None)
-                    .ratio(mooli, peers)
-                    .map(|ratio| format!("{ratio:.2}x"))
-            };
-            let mut cells = vec![name.to_owned()];
-            cells.extend(
-                speeds.iter().map(|speed| speed.latency.map(|us| format!("{us:.0}")).join(" / ")),
-            );
-            cells.push((0..3).filter_map(ratio).collect::<Vec<_>>().join(" / "));
-            self.line(&cells);
-        }
+    pub fn round_trips(&mut self, name: &'static str, speeds: &[Speed]) {
+        let title = "Round trip of a batch in microseconds: p50 / p99 / p99.9";
+        self.table(title, 22, 20, &[("Ratios", 21)]);
+        let ratio = |at: usize| {
+            let values: Vec<_> = speeds.iter().map(|speed| speed.latency[at]).collect();
+            let (mooli, peers) = self.split(&values);
+            Figure::lower(name, Target::None)
+                .ratio(mooli, peers)
+                .map(|ratio| format!("{ratio:.2}x"))
+        };
+        let mut cells = vec![name.to_owned()];
+        cells.extend(
+            speeds.iter().map(|speed| speed.latency.map(|us| format!("{us:.0}")).join(" / ")),
+        );
+        cells.push((0..3).filter_map(ratio).collect::<Vec<_>>().join(" / "));
+        self.line(&cells);
     }
 
     fn split<'a>(&self, values: &'a [f64]) -> (Option<f64>, &'a [f64]) {
@@ -133,9 +152,10 @@ impl Report {
         (mooli.first().copied(), peers)
     }
 
-    fn compare(&self, figure: &Figure, values: &[f64]) -> Vec<String> {
+    fn compare(&mut self, figure: &Figure, values: &[f64]) -> Vec<String> {
         let (mooli, peers) = self.split(values);
         let ratio = figure.ratio(mooli, peers);
+        self.ratios.extend(ratio);
         let mut cells = vec![figure.name.to_owned()];
         cells.extend(values.iter().copied().map(three_digits));
         cells.push(ratio.map(|ratio| format!("{ratio:.2}x")).unwrap_or_default());
@@ -155,6 +175,7 @@ impl Report {
             return;
         }
         self.title = title;
+        self.ratios.clear();
         let mut columns = vec![("Row", name_width)];
         columns.extend(self.names.iter().map(|name| (*name, value_width)));
         columns.extend(extra);

@@ -5,20 +5,21 @@
 
 use std::time::Duration;
 
-use mooli_testkit::Server;
-
+use crate::Result;
 use crate::contender::{Contender, blame, wait_for_saves};
-use crate::load::Generator;
+use crate::deployment::Deployment;
+use crate::load::{Generator, Tally};
 use crate::options::Options;
 use crate::report::Report;
 use crate::workloads::{Group, Row, SPEED};
-use crate::{Result, system};
 
 pub const PERCENTILES: [f64; 3] = [50.0, 99.0, 99.9];
 
 #[derive(Clone, Copy)]
 pub struct Speed {
     pub commands_per_cpu_second: f64,
+    /// By the wall clock.
+    pub commands_per_second: f64,
     /// Round trips of a batch at [`PERCENTILES`], in microseconds.
     pub latency: [f64; 3],
     /// The share of its core that the server used.
@@ -27,100 +28,161 @@ pub struct Speed {
     pub load_busy: f64,
 }
 
-pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
-    for group in SPEED {
-        let rows: Vec<_> =
-            group.rows.iter().filter(|row| options.selects(group.name, row.name)).collect();
-        if rows.is_empty() {
-            continue;
+impl Speed {
+    pub fn new(mut tally: Tally, cpu: Duration) -> Self {
+        Self {
+            commands_per_cpu_second: tally.commands as f64 / cpu.as_secs_f64(),
+            commands_per_second: tally.commands as f64 / tally.elapsed.as_secs_f64(),
+            latency: PERCENTILES.map(|percent| tally.percentile(percent).as_secs_f64() * 1e6),
+            server_busy: cpu.div_duration_f64(tally.elapsed),
+            load_busy: 1.0 - tally.idle.div_duration_f64(tally.elapsed),
         }
-        let servers: Result<Vec<_>> =
-            contenders.iter().map(|each| blame(each, prepare(each, group))).collect();
-        let Some(servers) = report.check(group.name, servers) else { continue };
-        for row in rows {
-            let speeds = measure(options, contenders, &servers, group, row);
-            if let Some(speeds) = report.check(row.name, speeds) {
-                report.speed(row, speeds);
+    }
+
+    fn median(rounds: &[Self]) -> Self {
+        let of = |figure: &dyn Fn(&Self) -> f64| median(rounds.iter().map(figure).collect());
+        Self {
+            commands_per_cpu_second: of(&|speed| speed.commands_per_cpu_second),
+            commands_per_second: of(&|speed| speed.commands_per_second),
+            latency: std::array::from_fn(|at| of(&|speed| speed.latency[at])),
+            server_busy: of(&|speed| speed.server_busy),
+            load_busy: of(&|speed| speed.load_busy),
+        }
+    }
+}
+
+pub fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[figures.len() / 2]
+}
+
+/// How many turns each server has, and how long one lasts.
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub rounds: usize,
+    pub length: Duration,
+}
+
+impl Turns {
+    const WARM_UP: Duration = Duration::from_millis(50);
+
+    pub fn new(options: &Options) -> Self {
+        let (rounds, milliseconds) = if options.quick { (5, 50) } else { (11, 110) };
+        Self { rounds, length: Duration::from_millis(milliseconds) }
+    }
+
+    fn unbroken(options: &Options) -> Self {
+        Self { rounds: 1, length: Duration::from_secs(if options.quick { 1 } else { 6 }) }
+    }
+
+    /// Calls `turn(server, length)` in rounds, and returns each server's medians.
+    pub fn take(
+        self,
+        servers: usize,
+        mut turn: impl FnMut(usize, Duration) -> Result<Speed>,
+    ) -> Result<Vec<Speed>> {
+        (0..servers).try_for_each(|server| turn(server, Self::WARM_UP).map(drop))?;
+        let mut speeds = vec![Vec::new(); servers];
+        for first in 0..self.rounds {
+            for server in (first..first + servers).map(|place| place % servers) {
+                speeds[server].push(turn(server, self.length)?);
             }
         }
+        Ok(speeds.iter().map(|rounds| Speed::median(rounds)).collect())
     }
 }
 
-fn prepare(contender: &Contender, group: &Group) -> Result<Server> {
-    let server = contender.start(if contender.is_peer {
-        group.peer_settings
-    } else {
-        group.mooli_settings
-    })?;
-    for fill in group.data {
-        fill.load(&server)?;
-    }
-    wait_for_saves(&server);
-    Ok(server)
+pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
+    let mut measured = Vec::new();
+    let selects = |group: &str, row: &str| options.selects(group, row);
+    each_row(SPEED, selects, contenders, report, |mut race, report| {
+        let speeds = race.speeds(options)?;
+        report.speed("Million commands per second of server CPU", race.row, &speeds);
+        measured.push((race.row.name, speeds));
+        Ok(())
+    });
+    measured.iter().for_each(|(name, speeds)| report.round_trips(name, speeds));
 }
 
-fn measure(
-    options: &Options,
+/// Deploys each group that has selected rows, and hands `measure` a race for each of those.
+pub fn each_row<'a>(
+    groups: impl IntoIterator<Item = &'a Group>,
+    selects: impl Fn(&str, &str) -> bool,
     contenders: &[Contender],
-    servers: &[Server],
-    group: &Group,
-    row: &Row,
-) -> Result<Vec<Speed>> {
-    let (mut rounds, mut length) = match options.quick {
-        true => (5, Duration::from_millis(150)),
-        false => (11, Duration::from_millis(300)),
-    };
-    if row.unbroken {
-        (rounds, length) = (1, 2 * length * rounds as u32);
-    }
-    let mut entrants = Vec::new();
-    for (contender, server) in contenders.iter().zip(servers) {
-        let traffic = row.on_peers.filter(|_| contender.is_peer).unwrap_or(row.traffic);
-        let mut generator = blame(contender, Generator::random(server, &traffic, group.keys))?;
-        blame(contender, round(server, &mut generator, row, Duration::from_millis(100)))?;
-        entrants.push((generator, Vec::new()));
-    }
-    for first in 0..rounds {
-        for index in (first..first + servers.len()).map(|turn| turn % servers.len()) {
-            let (generator, speeds) = &mut entrants[index];
-            speeds.push(blame(&contenders[index], round(&servers[index], generator, row, length))?);
+    report: &mut Report,
+    mut measure: impl FnMut(Race, &mut Report) -> Result<()>,
+) {
+    for group in groups {
+        let rows: Vec<_> = group.rows.iter().filter(|row| selects(group.name, row.name)).collect();
+        let Some(first) = rows.first() else { continue };
+        let deployments: Result<Vec<_>> =
+            contenders.iter().map(|each| blame(each, Deployment::start(each, group))).collect();
+        let Some(deployments) = report.check(first.name, deployments) else { continue };
+        for row in rows {
+            let race = Race::new(contenders, &deployments, row, group.keys);
+            let outcome = race.and_then(|race| measure(race, report));
+            report.check(row.name, outcome);
         }
     }
-    Ok(entrants.iter().map(|(_, speeds)| medians(speeds)).collect())
 }
 
-fn round(server: &Server, generator: &mut Generator, row: &Row, length: Duration) -> Result<Speed> {
-    if let Some(reset) = &row.reset {
-        reset.load(server)?;
+/// One row's connections to all the contenders.
+pub struct Race<'a> {
+    pub row: &'a Row,
+    lanes: Vec<(&'a Contender, &'a Deployment, Generator)>,
+}
+
+impl<'a> Race<'a> {
+    fn new(
+        contenders: &'a [Contender],
+        deployments: &'a [Deployment],
+        row: &'a Row,
+        keys: u64,
+    ) -> Result<Self> {
+        let mut lanes = Vec::new();
+        for (contender, deployment) in contenders.iter().zip(deployments) {
+            let traffic = row.on_peers.filter(|_| contender.is_peer).unwrap_or(row.traffic);
+            let generator = blame(contender, Generator::across(&deployment.nodes, &traffic, keys))?;
+            lanes.push((contender, deployment, generator));
+        }
+        Ok(Self { row, lanes })
     }
-    let cpu_before = system::cpu_time(server.pid())?;
-    let mut tally = generator.run_for(length)?;
-    let cpu = system::cpu_time(server.pid())?.saturating_sub(cpu_before);
-    wait_for_saves(server);
+
+    /// With every connection sending again as soon as it is answered.
+    pub fn speeds(&mut self, options: &Options) -> Result<Vec<Speed>> {
+        let turns = if self.row.unbroken { Turns::unbroken(options) } else { Turns::new(options) };
+        self.run(turns, Generator::run_for)
+    }
+
+    /// In microseconds, when commands come at `rate` a second whatever the server does.
+    pub fn p99s_at(&mut self, rate: f64, options: &Options) -> Result<Vec<f64>> {
+        let offer = |generator: &mut Generator, length| generator.offer(rate, length);
+        Ok(self.run(Turns::new(options), offer)?.iter().map(|speed| speed.latency[1]).collect())
+    }
+
+    fn run(
+        &mut self,
+        turns: Turns,
+        send: impl Fn(&mut Generator, Duration) -> Result<Tally>,
+    ) -> Result<Vec<Speed>> {
+        turns.take(self.lanes.len(), |lane, length| {
+            let (contender, deployment, generator) = &mut self.lanes[lane];
+            blame(contender, turn(deployment, self.row, || send(generator, length)))
+        })
+    }
+}
+
+fn turn(deployment: &Deployment, row: &Row, send: impl FnOnce() -> Result<Tally>) -> Result<Speed> {
+    if let Some(reset) = &row.reset {
+        reset.load(&deployment.nodes[0])?;
+    }
+    let cpu_before = deployment.cpu_time()?;
+    let mut tally = send()?;
+    tally.elapsed += deployment.catch_up();
+    let cpu = deployment.cpu_time()?.saturating_sub(cpu_before);
+    wait_for_saves(&deployment.nodes[0]);
     if tally.nulls > 0 && !row.may_miss {
         return Err(format!("{} null replies to {} commands", tally.nulls, tally.commands).into());
     }
-
-    tally.round_trips.sort_unstable();
-    let rank = |percent: f64| (tally.round_trips.len() as f64 * percent / 100.0) as usize;
-    Ok(Speed {
-        commands_per_cpu_second: tally.commands as f64 / cpu.as_secs_f64(),
-        latency: PERCENTILES.map(|percent| tally.round_trips[rank(percent)].as_secs_f64() * 1e6),
-        server_busy: cpu.div_duration_f64(tally.elapsed),
-        load_busy: 1.0 - tally.idle.div_duration_f64(tally.elapsed),
-    })
-}
-
-fn medians(rounds: &[Speed]) -> Speed {
-    let median = |figure: &dyn Fn(&Speed) -> f64| {
-        let mut figures: Vec<_> = rounds.iter().map(figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[figures.len() / 2]
-    };
-    Speed {
-        commands_per_cpu_second: median(&|speed| speed.commands_per_cpu_second),
-        latency: std::array::from_fn(|at| median(&|speed| speed.latency[at])),
-        server_busy: median(&|speed| speed.server_busy),
-        load_busy: median(&|speed| speed.load_busy),
-    }
+    Ok(Speed::new(tally, cpu))
 }

@@ -5,6 +5,8 @@
 use std::time::Duration;
 use std::{fs, io, mem};
 
+use mooli_testkit::Server;
+
 use crate::Result;
 
 /// The cores that the calling thread may run on.
@@ -41,6 +43,10 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
     let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
     let ended = Duration::from_secs(ended_ticks.into()) / u32::try_from(ticks_per_second)?;
     Ok(own_cpu_time(pid).ok_or("the server is gone")? + running + ended)
+}
+
+pub fn cpu_time_of<'a>(servers: impl IntoIterator<Item = &'a Server>) -> Result<Duration> {
+    servers.into_iter().map(|server| cpu_time(server.pid())).sum()
 }
 
 /// Counts nanoseconds, where `/proc` counts ticks.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use mio::unix::SourceFd;
 use mio::{Interest, Poll, Token};
-use mooli_testkit::{Server, Value, encode};
+use mooli_testkit::{Server, Value};
 
 use super::scanner::Scanner;
 use super::template::Template;
@@ -24,35 +24,46 @@ pub struct Connection {
     socket: File,
     batch: Vec<u8>,
     written: usize,
-    sent_at: Instant,
+    due: Instant,
     scanner: Scanner,
 }
 
 impl Connection {
-    /// Opens the connection numbered `index` of those that `traffic` asks for.
-    pub fn open(server: &Server, traffic: &Traffic, index: usize, batch: &[u8]) -> Result<Self> {
-        let descriptor: OwnedFd = if traffic.unix_socket {
-            let mut socket = UnixStream::connect(server.dir().join(SOCKET))?;
-            greet(&mut socket, traffic, index)?;
-            socket.set_nonblocking(true)?;
-            socket.into()
-        } else {
-            let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, server.port()))?;
-            socket.set_nodelay(true)?;
-            greet(&mut socket, traffic, index)?;
-            socket.set_nonblocking(true)?;
-            socket.into()
+    /// Opens a connection that will send `batch`.
+    pub fn open(server: &Server, traffic: &Traffic, batch: &[u8]) -> Result<Self> {
+        let socket: OwnedFd = match traffic.unix_socket {
+            true => UnixStream::connect(server.dir().join(SOCKET))?.into(),
+            false => tcp(server.port())?.into(),
         };
-        Ok(Self {
-            socket: descriptor.into(),
+        let mut connection = Self::over(socket, batch);
+        if traffic.resp3 {
+            connection.greet(b"HELLO 3\r\n", 1)?;
+        }
+        Ok(connection)
+    }
+
+    fn over(socket: OwnedFd, batch: &[u8]) -> Self {
+        Self {
+            socket: socket.into(),
             batch: batch.to_vec(),
             written: batch.len(),
-            sent_at: Instant::now(),
+            due: Instant::now(),
             scanner: Scanner::default(),
+        }
+    }
+
+    /// Sends a request and waits for its replies. Only until the connection is registered.
+    pub fn greet(&mut self, request: &[u8], replies: usize) -> Result<()> {
+        self.socket.write_all(request)?;
+        let mut reader = BufReader::new(&self.socket);
+        (0..replies).try_for_each(|_| match Value::read(&mut reader)? {
+            Value::Error(message) => Err(message.into()),
+            _ => Ok(()),
         })
     }
 
     pub fn register(&self, poll: &Poll, index: usize) -> Result<()> {
+        rustix::io::ioctl_fionbio(&self.socket, true)?;
         let mut interest = Interest::READABLE;
         if self.batch.len() > SMALL_BATCH_BYTES {
             interest |= Interest::WRITABLE;
@@ -61,11 +72,11 @@ impl Connection {
         Ok(poll.registry().register(&mut source, Token(index), interest)?)
     }
 
-    pub fn send(&mut self, template: &mut Template, index: usize) -> Result<()> {
+    pub fn send(&mut self, template: &mut Template, index: usize, due: Instant) -> Result<()> {
         template.renew(&mut self.batch, index as u64);
         self.scanner.expect(template.commands());
         self.written = 0;
-        self.sent_at = Instant::now();
+        self.due = due;
         self.flush()
     }
 
@@ -74,7 +85,7 @@ impl Connection {
         self.flush()?;
         let was_waiting = !self.scanner.is_done();
         drain(&mut self.socket, buffer, |bytes| self.scanner.scan(bytes))?;
-        Ok((was_waiting && self.scanner.is_done()).then(|| self.sent_at.elapsed()))
+        Ok((was_waiting && self.scanner.is_done()).then(|| self.due.elapsed()))
     }
 
     /// Reads what has arrived, and returns only how many bytes it was.
@@ -102,18 +113,10 @@ impl Connection {
     }
 }
 
-fn greet(socket: &mut (impl Read + Write), traffic: &Traffic, index: usize) -> Result<()> {
-    let hello = traffic.resp3.then_some(["HELLO", "3"]);
-    let subscribe = (index >= traffic.connections).then_some(["SUBSCRIBE", Traffic::CHANNEL]);
-    for command in hello.into_iter().chain(subscribe) {
-        let mut request = Vec::new();
-        encode(&mut request, &command);
-        socket.write_all(&request)?;
-        if let Value::Error(message) = Value::read(&mut BufReader::new(&mut *socket))? {
-            return Err(format!("{}: {message}", command[0]).into());
-        }
-    }
-    Ok(())
+fn tcp(port: u16) -> Result<TcpStream> {
+    let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    socket.set_nodelay(true)?;
+    Ok(socket)
 }
 
 /// A short read shows that a stream socket is empty, which saves the read that would say so.

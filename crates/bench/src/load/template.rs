@@ -6,10 +6,15 @@
 //! |---|---|
 //! | `{key}` | The operation's key number, in 12 digits |
 //! | `{other}` | A key number drawn anew, in 12 digits |
+//! | `{tag}` | `{key}` in braces, as a hash tag |
+//! | `{again}` | What the last `{other}` or range became |
 //! | `{client}` | The connection's number, in 12 digits |
 //! | `{serial}` | A 12-digit number that grows with each operation |
+//! | `{serial-500}` | What `{serial}` was that many operations ago |
 //! | `{10..99}` | A random number in that range, padded to the width of its end |
 //! | `{32B}` | That many random letters and digits; anew each time only when keys are sequential |
+//!
+//! `[text]*3` stands for the text three times over.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -31,7 +36,10 @@ enum Hole {
     Key,
     Other,
     Client,
-    Serial,
+    /// How far it lags.
+    Serial(u64),
+    /// Where the digits to repeat start.
+    Again(usize),
     Number(RangeInclusive<u64>),
     Noise,
 }
@@ -53,13 +61,22 @@ impl Template {
         let mut rng = Rng::with_seed(1);
         let mut operation = Vec::new();
         let mut holes = Vec::new();
-        for command in text.split(';') {
+        let text = spell_out(text);
+        let mut last_drawn = 0..0;
+        for command in split(&text) {
             operation.extend(format!("*{}\r\n", command.split_whitespace().count()).bytes());
             for word in command.split_whitespace() {
-                let (bytes, word_holes) = expand(word, &mut rng);
+                let (bytes, word_holes) = expand(word, last_drawn.len(), &mut rng);
                 operation.extend(format!("${}\r\n", bytes.len()).bytes());
-                let shift = |at: Range<usize>| operation.len() + at.start..operation.len() + at.end;
-                holes.extend(word_holes.into_iter().map(|(at, hole)| (shift(at), hole)));
+                for (at, mut hole) in word_holes {
+                    let at = operation.len() + at.start..operation.len() + at.end;
+                    match &mut hole {
+                        Hole::Other | Hole::Number(_) => last_drawn = at.clone(),
+                        Hole::Again(source) => *source = last_drawn.start,
+                        _ => {}
+                    }
+                    holes.push((at, hole));
+                }
                 operation.extend(bytes);
                 operation.extend(b"\r\n");
             }
@@ -71,7 +88,7 @@ impl Template {
                 Vec::new()
             }
         };
-        let per_operation = text.split(';').count() as u64;
+        let per_operation = split(&text).count() as u64;
         let operations = (depth / per_operation).max(1);
         Self {
             batch: operation.repeat(operations as usize),
@@ -106,7 +123,10 @@ impl Template {
                     Hole::Key => write_key(place, key),
                     Hole::Other => write_key(place, self.rng.u64(..key_count)),
                     Hole::Client => write_key(place, client),
-                    Hole::Serial => write_key(place, FIRST_SERIAL + self.operations_sent),
+                    Hole::Serial(lag) => {
+                        write_key(place, FIRST_SERIAL + self.operations_sent - lag)
+                    }
+                    Hole::Again(from) => operation.copy_within(*from..from + at.len(), at.start),
                     Hole::Number(range) => write_digits(place, self.rng.u64(range.clone())),
                     Hole::Noise => {
                         let start = self.rng.usize(..NOISE_BYTES);
@@ -119,31 +139,60 @@ impl Template {
     }
 }
 
-fn expand(word: &str, rng: &mut Rng) -> (Vec<u8>, Vec<(Range<usize>, Hole)>) {
+/// Writes out repetitions.
+fn spell_out(text: &str) -> String {
+    let repetition = text.split_once("]*").and_then(|(head, tail)| {
+        let (before, body) = head.rsplit_once('[')?;
+        let after = tail.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let times = tail[..tail.len() - after.len()].parse().ok()?;
+        Some(format!("{before}{}{}", body.repeat(times), spell_out(after)))
+    });
+    repetition.unwrap_or_else(|| text.to_owned())
+}
+
+fn split(text: &str) -> impl Iterator<Item = &str> {
+    text.split(';').filter(|command| !command.trim().is_empty())
+}
+
+fn expand(
+    word: &str,
+    mut drawn_width: usize,
+    rng: &mut Rng,
+) -> (Vec<u8>, Vec<(Range<usize>, Hole)>) {
     let mut bytes = Vec::new();
     let mut holes = Vec::new();
     // Splitting at both braces leaves the placeholders at the odd positions.
     for (position, part) in word.split(['{', '}']).enumerate() {
         if position % 2 == 0 {
             bytes.extend(part.bytes());
-        } else {
-            let (hole, width) = placeholder(part).unwrap_or_else(|| panic!("bad hole in {word}"));
-            holes.push((bytes.len()..bytes.len() + width, hole));
-            bytes.extend(letters(width, rng));
+            continue;
         }
+        let (hole, width) =
+            placeholder(part, drawn_width).unwrap_or_else(|| panic!("bad hole in {word}"));
+        if matches!(hole, Hole::Other | Hole::Number(_)) {
+            drawn_width = width;
+        }
+        bytes.extend((part == "tag").then_some(b'{'));
+        holes.push((bytes.len()..bytes.len() + width, hole));
+        bytes.extend(letters(width, rng));
+        bytes.extend((part == "tag").then_some(b'}'));
     }
     (bytes, holes)
 }
 
-fn placeholder(name: &str) -> Option<(Hole, usize)> {
+fn placeholder(name: &str, drawn_width: usize) -> Option<(Hole, usize)> {
     Some(match name {
-        "key" => (Hole::Key, KEY_DIGITS),
+        "key" | "tag" => (Hole::Key, KEY_DIGITS),
         "other" => (Hole::Other, KEY_DIGITS),
+        "again" => (Hole::Again(0), drawn_width),
         "client" => (Hole::Client, KEY_DIGITS),
-        "serial" => (Hole::Serial, KEY_DIGITS),
-        _ => match name.split_once("..") {
-            Some((low, high)) => (Hole::Number(low.parse().ok()?..=high.parse().ok()?), high.len()),
-            None => (Hole::Noise, name.strip_suffix('B')?.parse().ok()?),
+        "serial" => (Hole::Serial(0), KEY_DIGITS),
+        _ => match (name.strip_prefix("serial-"), name.split_once("..")) {
+            (Some(lag), _) => (Hole::Serial(lag.parse().ok()?), KEY_DIGITS),
+            (_, Some((low, high))) => {
+                (Hole::Number(low.parse().ok()?..=high.parse().ok()?), high.len())
+            }
+            _ => (Hole::Noise, name.strip_suffix('B')?.parse().ok()?),
         },
     })
 }
@@ -204,6 +253,16 @@ mod tests {
         assert_eq!(batch[3], ["X", "000000000003-000000000007", "100000000003"]);
         assert_eq!(batch[0][2].len(), 5);
         assert_ne!(batch[0][2], batch[2][2]);
+    }
+
+    #[test]
+    fn repetitions_draw_anew_and_again_does_not() {
+        let text = "[X {other}-{again} {100..999} {again}; ]*2 Y a{tag} {serial-1}";
+        let batch = next_batch(&mut Template::new(text, 1, Keys::Random(1)));
+        assert_eq!(batch[0][1], "000000000000-000000000000");
+        assert_eq!([&batch[0][2], &batch[1][2]], [&batch[0][3], &batch[1][3]]);
+        assert_ne!(batch[0][2], batch[1][2]);
+        assert_eq!(batch[2], ["Y", "a{000000000000}", "099999999999"]);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::template::Template;
+
 /// The Unix socket, in the server's directory.
 pub const SOCKET: &str = "bench.sock";
 
@@ -14,22 +16,19 @@ pub struct Traffic<'a> {
     pub connections: usize,
     /// Loaded first; `{script}` stands for its digest.
     pub script: Option<&'a str>,
-    /// Further connections, which listen on [`Traffic::CHANNEL`].
-    pub subscribers: usize,
+    pub audience: Audience<'a>,
     pub resp3: bool,
     pub unix_socket: bool,
 }
 
 impl<'a> Traffic<'a> {
-    pub const CHANNEL: &'static str = "news";
-
     pub const fn new(commands: &'a str) -> Self {
         Self {
             commands,
             depth: 16,
             connections: 50,
             script: None,
-            subscribers: 0,
+            audience: Audience::new(0, ""),
             resp3: false,
             unix_socket: false,
         }
@@ -47,8 +46,8 @@ impl<'a> Traffic<'a> {
         Self { script: Some(script), ..self }
     }
 
-    pub const fn subscribers(self, subscribers: usize) -> Self {
-        Self { subscribers, ..self }
+    pub const fn audience(self, audience: Audience<'a>) -> Self {
+        Self { audience, ..self }
     }
 
     pub const fn resp3(self) -> Self {
@@ -63,6 +62,33 @@ impl<'a> Traffic<'a> {
 impl fmt::Display for Traffic<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} connections, depth {}: {}", self.connections, self.depth, self.commands)
+    }
+}
+
+/// Further connections, which listen to traffic that does nothing but publish.
+#[derive(Clone, Copy)]
+pub struct Audience<'a> {
+    pub connections: usize,
+    /// Sent for each key, by `copies` of the connections.
+    pub subscription: &'a str,
+    pub copies: usize,
+}
+
+impl<'a> Audience<'a> {
+    pub const fn new(connections: usize, subscription: &'a str) -> Self {
+        Self { connections, subscription, copies: connections }
+    }
+
+    pub const fn copies(self, copies: usize) -> Self {
+        Self { copies, ..self }
+    }
+
+    /// The bytes it gets for a batch. A message is as long as the command that published it,
+    /// but for the pattern that matched and the `p` of `pmessage`.
+    pub(super) fn delivery_bytes(&self, batch: &Template) -> usize {
+        let pattern = self.subscription.strip_prefix("PSUBSCRIBE ");
+        let extra = pattern.map_or(0, |text| format!("p${}\r\n{text}\r\n", text.len()).len());
+        self.copies * (batch.batch().len() + batch.commands() as usize * extra)
     }
 }
 

@@ -10,6 +10,7 @@ use super::{Scenario, milliseconds};
 use crate::contender::Contender;
 use crate::load::{Generator, Traffic, load};
 use crate::report::{Figure, Target};
+use crate::speed::median;
 use crate::{Result, system};
 
 const SET: &str = "SET key:{key} {32B}";
@@ -26,7 +27,7 @@ pub const OVERHEAD: Scenario = Scenario {
 };
 
 fn cpu_seconds<'a>(servers: impl IntoIterator<Item = &'a Server>) -> Result<f64> {
-    servers.into_iter().map(|server| Ok(system::cpu_time(server.pid())?.as_secs_f64())).sum()
+    Ok(system::cpu_time_of(servers)?.as_secs_f64())
 }
 
 /// The two take short turns, and the figure is the median over those.
@@ -43,9 +44,7 @@ fn overhead(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
             Ok((cpu_seconds([server])? - before) / tally.commands as f64)
         };
         let turn = |_| Ok(cost(servers[1])? / cost(servers[0])?);
-        let mut ratios = (0..turns).map(turn).collect::<Result<Vec<_>>>()?;
-        ratios.sort_by(f64::total_cmp);
-        Ok((ratios[turns / 2] - 1.0) * 100.0)
+        Ok((median((0..turns).map(turn).collect::<Result<_>>()?) - 1.0) * 100.0)
     };
     ["GET key:{key}", SET].into_iter().map(added_percent).collect()
 }
@@ -147,12 +146,9 @@ fn replica_wait(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
             let mut generator = Generator::random(&cluster.nodes[0], &traffic, keys)?;
             wait_until_idle(&cluster.nodes)?;
             let mut tally = generator.run_for(Duration::from_millis(3000 / divisor))?;
-            tally.round_trips.sort_unstable();
             let batches = tally.round_trips.len();
             figures.push((batches * depth) as f64 / tally.elapsed.as_secs_f64() / 1e3);
-            figures.extend(
-                [50, 99].map(|percent| milliseconds(tally.round_trips[batches * percent / 100])),
-            );
+            figures.extend([50.0, 99.0].map(|percent| milliseconds(tally.percentile(percent))));
         }
     }
     Ok(figures)

@@ -10,6 +10,7 @@ use super::Scenario;
 use crate::contender::{Contender, call};
 use crate::load::{Generator, Traffic, load};
 use crate::report::{Figure, Target};
+use crate::speed::median;
 use crate::{Result, system};
 
 pub const STREAM: Scenario = Scenario {
@@ -74,6 +75,5 @@ fn stream(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
     if primary.client().info("sync_full") != "1" {
         return Err("the replica fell behind and had to sync again".into());
     }
-    speeds.iter_mut().for_each(|speeds| speeds.sort_by(f64::total_cmp));
-    Ok(speeds.map(|speeds| speeds[ROUNDS / 2]).into())
+    Ok(speeds.map(median).into())
 }

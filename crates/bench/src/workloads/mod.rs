@@ -3,9 +3,19 @@
 mod limiters;
 pub mod memory;
 mod speed;
+mod use_cases;
 
+use crate::deployment::Layout;
 use crate::load::{Fill, Traffic};
 pub use speed::SPEED;
+pub use use_cases::{GROUP as USE_CASE_GROUP, USE_CASES};
+
+const M: u64 = 1_000_000;
+const K: u64 = 1_000;
+
+const UNLOCK: &str = "
+if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end
+return 0";
 
 /// Rows that share servers and a data set. They run in order, and see earlier rows' writes.
 pub struct Group {
@@ -15,6 +25,7 @@ pub struct Group {
     pub data: &'static [Fill],
     pub mooli_settings: &'static str,
     pub peer_settings: &'static str,
+    pub layout: Layout,
     pub rows: &'static [Row],
 }
 
@@ -25,7 +36,19 @@ impl Group {
         data: &'static [Fill],
         rows: &'static [Row],
     ) -> Self {
-        Self { name, keys, data, rows, mooli_settings: "", peer_settings: "" }
+        Self {
+            name,
+            keys,
+            data,
+            rows,
+            mooli_settings: "",
+            peer_settings: "",
+            layout: Layout::Single,
+        }
+    }
+
+    const fn layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
     }
 
     const fn settings(self, mooli_settings: &'static str, peer_settings: &'static str) -> Self {
@@ -46,6 +69,22 @@ pub struct Row {
     pub reset: Option<Fill>,
     /// Spends the row's time in one round, long enough to include background work.
     pub unbroken: bool,
+}
+
+const fn shaped(name: &'static str, traffic: Traffic<'static>) -> Row {
+    Row {
+        name,
+        traffic,
+        on_peers: None,
+        target: None,
+        may_miss: false,
+        reset: None,
+        unbroken: false,
+    }
+}
+
+const fn row(name: &'static str, commands: &'static str) -> Row {
+    shaped(name, Traffic::new(commands))
 }
 
 impl Row {

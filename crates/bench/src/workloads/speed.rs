@@ -1,26 +1,7 @@
 //! Traffic whose speed is measured: 50 connections at depth 16, unless a row says otherwise.
 
-use super::{Group, Row, fill, limiters};
-use crate::load::{Fill, Traffic};
-
-const M: u64 = 1_000_000;
-const K: u64 = 1_000;
-
-const fn shaped(name: &'static str, traffic: Traffic<'static>) -> Row {
-    Row {
-        name,
-        traffic,
-        on_peers: None,
-        target: None,
-        may_miss: false,
-        reset: None,
-        unbroken: false,
-    }
-}
-
-const fn row(name: &'static str, commands: &'static str) -> Row {
-    shaped(name, Traffic::new(commands))
-}
+use super::{Group, K, M, UNLOCK, fill, limiters, row, shaped};
+use crate::load::{Audience, Fill, Traffic};
 
 const GET: Traffic = Traffic::new("GET key:{key}");
 const SET: Traffic = Traffic::new("SET key:{key} {32B}");
@@ -41,10 +22,6 @@ redis.call('HSET', KEYS[1], 'tokens', tokens, 'updated', now)
 redis.call('EXPIRE', KEYS[1], 3600)
 return allowed and 1 or 0";
 
-const UNLOCK: &str = "
-if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end
-return 0";
-
 const NEW_QUEUE: &str = "DEL jobs; XGROUP CREATE jobs workers $ MKSTREAM";
 
 #[rustfmt::skip]
@@ -54,8 +31,7 @@ pub const SPEED: &[Group] = &[
         shaped("get-16", GET).target(1.6),
         shaped("get-64", GET.depth(64)).target(2.5),
         row("get-missing", "GET nil:{key}").may_miss(),
-        row("mget-10", "MGET key:{other} key:{other} key:{other} key:{other} key:{other} \
-            key:{other} key:{other} key:{other} key:{other} key:{other}").target(2.5),
+        row("mget-10", "MGET [key:{other} ]*10").target(2.5),
         shaped("set-1", SET.depth(1)).target(1.1),
         shaped("set-16", SET).target(1.6),
         shaped("set-64", SET.depth(64)).target(2.5),
@@ -69,7 +45,6 @@ pub const SPEED: &[Group] = &[
     ]),
     Group::new("counters", M, &[fill(M, "SET key:{key} 1")], &[
         row("incr", "INCR key:{key}"),
-        row("fixed-window", "MULTI; INCR key:{key}; EXPIRE key:{key} 3600 NX; EXEC"),
     ]),
     Group::new("values-1KB", 100 * K, &[fill(100 * K, "SET key:{key} {1024B}")], &[
         shaped("get-1KB", GET),
@@ -100,17 +75,13 @@ pub const SPEED: &[Group] = &[
         shaped("log-compacting", SET).unbroken().target(2.5),
     ]).settings(COMPACTING_LOG, COMPACTING_LOG),
 
-    Group::new("leaderboard", M, &[fill(M, "ZADD board {1000000..9999999} who:{key}")], &[
+    Group::new("zsets", M, &[fill(M, "ZADD board {1000000..9999999} who:{key}")], &[
         row("zrevrank", "ZREVRANK board who:{key}").target(2.5),
         row("zscore", "ZSCORE board who:{key}"),
         row("top-ten", "ZREVRANGE board 0 9 WITHSCORES"),
         row("zrangebyscore", "ZRANGEBYSCORE board {1000000..9000000} +inf LIMIT 0 10"),
         row("zincrby", "ZINCRBY board {100..999} who:{key}").target(2.5),
         row("zadd", "ZADD board {1000000..9999999} who:{key}"),
-    ]),
-    Group::new("sliding-log", 100 * K, &[], &[
-        row("sliding-log", "MULTI; ZREMRANGEBYSCORE key:{key} 0 {serial}; ZADD key:{key} {serial} {serial}; \
-            ZCARD key:{key}; EXPIRE key:{key} 3600; EXEC"),
     ]),
     Group::new("hashes", 200 * K, &[
         fill(200 * K, "HSET key:{key} f0 {16B} f1 {16B} f2 {16B} f3 {16B} f4 {16B} f5 {16B} f6 {16B} \
@@ -175,7 +146,8 @@ pub const SPEED: &[Group] = &[
             .reset(50, "DEL q:{key}; XGROUP CREATE q:{key} workers $ MKSTREAM"),
     ]),
     Group::new("pubsub", 1, &[], &[
-        shaped("publish-1", Traffic::new("PUBLISH news {32B}").subscribers(1)),
-        shaped("publish-100", Traffic::new("PUBLISH news {32B}").subscribers(100)).target(2.0),
+        shaped("publish-1", Traffic::new("PUBLISH news {32B}").audience(Audience::new(1, "SUBSCRIBE news"))),
+        shaped("publish-100", Traffic::new("PUBLISH news {32B}").audience(Audience::new(100, "SUBSCRIBE news")))
+            .target(2.0),
     ]),
 ];
