@@ -14,7 +14,7 @@ use crate::{Result, system};
 pub const GROUP: &str = "memory";
 
 const MEAN_TARGET: f64 = 1.6;
-const OPERATIONS_PER_BATCH: usize = 100;
+const OPERATIONS_PER_BATCH: usize = 1000;
 /// Memory has settled once it falls by less than this share in this time.
 const SETTLED_SHARE: f64 = 0.002;
 const SETTLING: Duration = Duration::from_secs(1);

@@ -26,7 +26,7 @@ unsafe impl Sync for Blob {}
 
 #[inline]
 fn prefix_bytes(len: usize) -> usize {
-    if len < usize::from(LONG) { 1 } else { 5 }
+    if len < usize::from(LONG) { 1 } else { Blob::MAX_PREFIX_BYTES }
 }
 
 #[inline]
@@ -56,6 +56,9 @@ unsafe fn label(base: *mut u8, len: usize, tag: u16) -> NonNull<u8> {
 }
 
 impl Blob {
+    /// The most that the allocation holds before the bytes.
+    pub(crate) const MAX_PREFIX_BYTES: usize = 1 + size_of::<u32>();
+
     /// The parts, one after another.
     #[inline]
     pub fn concat<const N: usize>(parts: [&[u8]; N]) -> Self {

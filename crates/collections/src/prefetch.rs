@@ -38,6 +38,18 @@ pub fn prefetch_64_bytes(address: *const u8) {
     prefetch(address.wrapping_add(63));
 }
 
+/// Asks for every line that holds one of the `len` bytes at `start`.
+#[inline]
+pub(crate) fn prefetch_bytes(start: *const u8, len: usize) {
+    const LINE_BYTES: usize = 64;
+    let end = start.wrapping_add(len);
+    let mut line = start.map_addr(|address| address & !(LINE_BYTES - 1));
+    while line < end {
+        prefetch(line);
+        line = line.wrapping_add(LINE_BYTES);
+    }
+}
+
 /// Like [`prefetch`], but also takes the line away from other processors.
 #[inline(always)]
 #[allow(unsafe_code)]

@@ -28,7 +28,7 @@ fn show(record: &Record) -> String {
         Kind::Set => Set::new(record).iter().map(text).collect(),
         Kind::ZSet => ZSet::of(record)
             .iter()
-            .map(|e| format!("{}={}", text(e.member.into()), e.score))
+            .map(|e| format!("{}={}", text(e.member[..].into()), e.score))
             .collect(),
         Kind::Hash => (Hash::new(record).iter())
             .map(|f| (f, f.deadline.map(|ms| format!("@{ms}")).unwrap_or_default()))

@@ -1,9 +1,16 @@
-//! A hash too big to pack: a table of fields, each in one allocation.
+//! A hash too big to pack into its record.
+//!
+//! A short field is its packed name and then its bare value. A field that is long, or has ever had
+//! a deadline, is an [`Entry`].
+
+use either::Either;
 
 use super::{Field, Lifetime, encode_deadline, read_deadline};
+use crate::members::{Member, Members, Place, SHORT_BYTES};
+use crate::packed::bare::{self, Bare};
 use crate::packed::{self, Encoded};
 use crate::table::{self, Slot};
-use crate::{Blob, Element, KeyHash, NEVER, Stage, Table};
+use crate::{Blob, Element, KeyHash, NEVER, Stage};
 
 /// The packed name, the packed value, and the packed deadline if there is one.
 #[derive(Clone)]
@@ -75,10 +82,44 @@ impl table::Element for Entry {
     }
 }
 
+impl Member for Entry {
+    #[inline]
+    fn short_key(mut entry: &[u8]) -> Element<'_> {
+        packed::read(&mut entry)
+    }
+
+    fn compact(&mut self) {
+        self.0.compact();
+    }
+}
+
+/// A field as it is laid out in a bucket, if it fits in `room`.
+#[inline]
+fn short_field<'a>(name: Element, value: Element, room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let (name, value) = (Encoded::new(name), Bare::new(value));
+    let entry = room.get_mut(..name.size() + value.size())?;
+    value.write(name.write(entry));
+    Some(entry)
+}
+
+#[inline]
+fn short_value(entry: &[u8]) -> Element<'_> {
+    bare::read(&entry[packed::size(entry)..])
+}
+
+#[inline]
+fn read<'a>(field: Either<&'a [u8], &'a Entry>) -> Field<'a> {
+    let short = |mut entry| {
+        let name = packed::read(&mut entry);
+        Field { name, value: bare::read(entry), deadline: None }
+    };
+    field.either(short, Entry::field)
+}
+
 /// The boxed form of a hash.
 #[derive(Clone, Default)]
 pub struct LargeHash {
-    table: Table<Entry>,
+    fields: Members<Entry>,
     /// How many fields have deadlines.
     timed: usize,
 }
@@ -86,33 +127,30 @@ pub struct LargeHash {
 impl LargeHash {
     #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.table.len()
+        self.fields.len()
     }
 
     pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
-        self.table.sampled_bytes(samples)
+        self.fields.memory_bytes(samples)
     }
 
     pub(crate) fn compact(&mut self, cursor: u64) -> u64 {
-        self.table.compact(cursor, |entry| {
-            entry.0.compact();
-        })
+        self.fields.compact(cursor)
     }
 
     #[inline]
     pub(crate) fn prefetch(&self, name: &[u8], stage: Stage) {
-        if stage != Stage::Beyond {
-            self.table.prefetch(KeyHash::of(name), stage);
-        }
+        self.fields.prefetch(name, stage);
     }
 
     #[inline]
     pub(super) fn get(&self, name: &[u8]) -> Option<(Element<'_>, Option<u64>)> {
-        self.table.get(KeyHash::of(name), name).map(Entry::contents)
+        let at = self.fields.find(KeyHash::of(name), name.into(), name)?;
+        Some(self.fields.get(&at).either(|entry| (short_value(entry), None), Entry::contents))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
-        self.table.iter().map(Entry::field)
+        self.fields.iter().map(read)
     }
 
     pub(super) fn scan<'a>(
@@ -121,49 +159,64 @@ impl LargeHash {
         count: usize,
         mut visit: impl FnMut(Field<'a>),
     ) -> u64 {
-        self.table.scan(cursor, count, |entry| visit(entry.field()))
+        self.fields.scan(cursor, count, |field| visit(read(field)))
     }
 
     pub(super) fn random(&self, rng: &mut fastrand::Rng) -> Option<Field<'_>> {
-        self.table.random(rng).map(|slot| self.table[slot].field())
+        self.fields.random(rng).map(|at| read(self.fields.get(&at)))
     }
 
     #[inline]
     pub(super) fn due(&self) -> u64 {
-        if self.timed == 0 { NEVER } else { self.table.due() }
+        if self.timed == 0 { NEVER } else { self.fields.long.due() }
     }
 
     #[inline]
     pub(super) fn insert(&mut self, name: &[u8], value: Element, lifetime: Lifetime) -> bool {
-        let hash = KeyHash::of(name);
-        let found = self.table.find(hash, name);
-        if let Some(slot) = found {
-            self.rewrite(slot, Some(value), lifetime);
-        } else {
-            let deadline = lifetime.deadline(None);
-            let slot = self.table.insert(hash, Entry::new(name, value, deadline));
-            self.note(slot, deadline);
+        let (hash, key) = (KeyHash::of(name), Element::from(name));
+        let place = match self.fields.find(hash, key, name) {
+            Some(Either::Right(slot)) => {
+                self.rewrite(slot, Some(value), lifetime);
+                return false;
+            }
+            found => found.and_then(Either::left),
+        };
+        let (is_new, deadline) = (place.is_none(), lifetime.deadline(None));
+        let mut room = [0; SHORT_BYTES];
+        match (short_field(key, value, &mut room).filter(|_| deadline.is_none()), place) {
+            (Some(entry), Some(place)) => self.fields.short.replace(place, entry),
+            (Some(entry), None) => self.fields.short.insert(hash, entry),
+            (None, place) => self.add_long(hash, Entry::new(name, value, deadline), place),
         }
-        found.is_none()
+        is_new
     }
 
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
-        if let Some(slot) = self.table.find(KeyHash::of(name), name) {
-            self.rewrite(slot, None, deadline.map_or(Lifetime::Forever, Lifetime::Until));
+        let hash = KeyHash::of(name);
+        match self.fields.find(hash, name.into(), name) {
+            Some(Either::Left(place)) if deadline.is_some() => {
+                let entry = Entry::new(name, short_value(self.fields.short.get(&place)), deadline);
+                self.add_long(hash, entry, Some(place));
+            }
+            Some(Either::Right(slot)) => {
+                self.rewrite(slot, None, deadline.map_or(Lifetime::Forever, Lifetime::Until));
+            }
+            _ => {}
         }
     }
 
     #[inline]
     pub(super) fn remove(&mut self, name: &[u8]) -> bool {
-        let Some(slot) = self.table.find(KeyHash::of(name), name) else { return false };
-        let entry = self.table.remove(slot);
-        self.timed -= usize::from(self.timed > 0 && entry.deadline().is_some());
+        let Some(at) = self.fields.find(KeyHash::of(name), name.into(), name) else { return false };
+        if let Some(entry) = self.fields.remove(at) {
+            self.timed -= usize::from(self.timed > 0 && entry.deadline().is_some());
+        }
         true
     }
 
     pub(super) fn remove_due(&mut self, now: u64, mut removed: impl FnMut(&[u8])) -> usize {
         let mut names = Vec::new();
-        let examined = self.table.sweep(
+        let examined = self.fields.long.sweep(
             now,
             |entry| entry.deadline().unwrap_or(NEVER),
             |entry| names.push(Blob::from(table::Element::key(entry))),
@@ -175,11 +228,22 @@ impl LargeHash {
         examined.unwrap_or(0)
     }
 
+    /// Adds a field to the table, in place of its short form if it had one.
+    #[inline]
+    fn add_long(&mut self, hash: KeyHash, entry: Entry, replaced: Option<Place>) {
+        if let Some(place) = replaced {
+            self.fields.short.remove(place);
+        }
+        let deadline = entry.deadline();
+        let slot = self.fields.long.insert(hash, entry);
+        self.note(slot, deadline);
+    }
+
     #[inline]
     fn rewrite(&mut self, slot: Slot, value: Option<Element>, lifetime: Lifetime) {
-        let old = if self.timed > 0 { self.table[slot].deadline() } else { None };
+        let old = if self.timed > 0 { self.fields.long[slot].deadline() } else { None };
         let deadline = lifetime.deadline(old);
-        self.table[slot].rewrite(value, deadline);
+        self.fields.long[slot].rewrite(value, deadline);
         self.timed -= usize::from(old.is_some());
         self.note(slot, deadline);
     }
@@ -188,7 +252,7 @@ impl LargeHash {
     fn note(&mut self, slot: Slot, deadline: Option<u64>) {
         if let Some(deadline) = deadline {
             self.timed += 1;
-            self.table.note_due(slot, deadline);
+            self.fields.long.note_due(slot, deadline);
         }
     }
 }

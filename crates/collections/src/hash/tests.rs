@@ -26,7 +26,9 @@ fn assert_holds(hash: Hash, model: &Model) {
 
 #[test]
 fn a_hash_matches_a_map() {
-    for (seed, variety, longest) in [(1, 3, 9), (2, 30, 200), (3, 30, 9000), (4, 4000, 40)] {
+    for (seed, variety, longest) in
+        [(1, 3, 9), (2, 30, 200), (3, 30, 9000), (4, 4000, 40), (5, 1500, 90)]
+    {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut record, mut model) = (Record::empty(Kind::Hash, b"key"), Model::new());
         for now in 0..6000 {
@@ -70,6 +72,36 @@ fn a_hash_matches_a_map() {
             }
         }
     }
+}
+
+#[test]
+fn a_scan_finds_each_lasting_field_while_the_hash_changes() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut record = Record::empty(Kind::Hash, b"key");
+    let name = |kind: &str, id: usize| format!("{kind}{id}").into_bytes();
+    for id in 0..2000 {
+        HashMut::new(&mut record).insert(&name("stays", id), 1.into(), Lifetime::Keep);
+    }
+    let (mut seen, mut cursor, mut compaction) = (Model::new(), 0, 0);
+    for round in 0.. {
+        cursor = Hash::new(&record).scan(cursor, 50, |field| seen.extend([owned(field)]));
+        if cursor == 0 {
+            break;
+        }
+        let mut hash = HashMut::new(&mut record);
+        for id in (round % 6 * 1000..).take(1000) {
+            match round / 6 % 2 {
+                0 => hash.insert(&name("goes", id), 1.into(), Lifetime::Keep),
+                _ => hash.remove(&name("goes", id)),
+            };
+        }
+        for value in [&[b'v'; 100][..], b"short"].repeat(10) {
+            hash.insert(&name("stays", rng.usize(..2000)), value.into(), Lifetime::Keep);
+            hash.set_deadline(&name("stays", rng.usize(..2000)), rng.bool().then_some(5));
+        }
+        compaction = record.large_mut().unwrap().compact(compaction);
+    }
+    assert_eq!(seen.keys().filter(|name| name.starts_with(b"stays")).count(), 2000);
 }
 
 fn profile(id: usize) -> Record {

@@ -1,5 +1,7 @@
 //! A string borrowed from a collection, which may have stored it as a number.
 
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 /// A byte string. One that is the plain decimal form of an `i64` is always held as that number,
@@ -26,16 +28,15 @@ impl<'a> Element<'a> {
     /// The element's bytes, without allocating.
     #[inline]
     pub fn text(self) -> Text<'a> {
-        Text(match self.0 {
-            Form::Text(text) => Spelling::Borrowed(text),
-            Form::Integer(value) => {
+        match self.0 {
+            Form::Text(text) => text.into(),
+            Form::Integer(value) => Text::spell(|text| {
                 let mut buffer = itoa::Buffer::new();
                 let printed = buffer.format(value).as_bytes();
-                let mut digits = [0; MAX_DIGITS];
-                digits[..printed.len()].copy_from_slice(printed);
-                Spelling::Digits { digits, len: printed.len() as u8 }
-            }
-        })
+                text[..printed.len()].copy_from_slice(printed);
+                printed.len()
+            }),
+        }
     }
 
     /// How many bytes the element borrows: none if it is a number.
@@ -62,16 +63,55 @@ impl From<i64> for Element<'_> {
     }
 }
 
-const MAX_DIGITS: usize = "-9223372036854775808".len();
-
-/// The bytes of an [`Element`].
+/// A byte string that is borrowed from a collection, or was spelled out from a shorter form.
 #[derive(Clone, Copy)]
 pub struct Text<'a>(Spelling<'a>);
 
 #[derive(Clone, Copy)]
 enum Spelling<'a> {
     Borrowed(&'a [u8]),
-    Digits { digits: [u8; MAX_DIGITS], len: u8 },
+    Spelled { bytes: [u8; Text::MAX_SPELLED_BYTES], len: u8 },
+}
+
+impl Text<'_> {
+    pub(crate) const MAX_SPELLED_BYTES: usize = crate::hex::UUID_LENGTH;
+
+    /// `write` fills the start of the room that it is given, and returns the length of that.
+    #[inline]
+    pub(crate) fn spell(write: impl FnOnce(&mut [u8]) -> usize) -> Self {
+        let mut bytes = [0; Text::MAX_SPELLED_BYTES];
+        let len = write(&mut bytes) as u8;
+        Self(Spelling::Spelled { bytes, len })
+    }
+}
+
+impl<'a> From<&'a [u8]> for Text<'a> {
+    #[inline]
+    fn from(text: &'a [u8]) -> Self {
+        Self(Spelling::Borrowed(text))
+    }
+}
+
+impl PartialEq for Text<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Text<'_> {}
+
+impl Hash for Text<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (**self).hash(state);
+    }
+}
+
+impl fmt::Debug for Text<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "\"{}\"", self.escape_ascii())
+    }
 }
 
 impl AsRef<[u8]> for Text<'_> {
@@ -88,7 +128,7 @@ impl Deref for Text<'_> {
     fn deref(&self) -> &[u8] {
         match &self.0 {
             Spelling::Borrowed(text) => text,
-            Spelling::Digits { digits, len } => &digits[..usize::from(*len)],
+            Spelling::Spelled { bytes, len } => &bytes[..usize::from(*len)],
         }
     }
 }

@@ -13,6 +13,7 @@
 //! Only lists are read backwards, so only they pay for a trailer (see [`mirrored`]).
 //! The format never leaves memory, and decoding trusts it.
 
+pub(crate) mod bare;
 mod element;
 pub(crate) mod mirrored;
 

@@ -1,3 +1,4 @@
+use super::bare::{self, Bare};
 use super::mirrored::{self, Mirrored};
 use super::*;
 
@@ -31,6 +32,18 @@ fn elements_read_back_from_both_ends() {
         assert_eq!(*read(&mut &bytes[..]).text(), text);
         assert_eq!(mirrored::first_size(&bytes), bytes.len());
         assert_eq!(mirrored::last_size(&bytes), bytes.len());
+    }
+}
+
+#[test]
+fn bare_elements_read_back() {
+    let marks = (0..=u8::MAX).flat_map(|first| [vec![first], vec![first, 7]]);
+    for text in edge_cases().into_iter().chain(marks) {
+        let element = Bare::new(text[..].into());
+        let mut bytes = vec![0; element.size()];
+        element.write(&mut bytes);
+        assert_eq!(bare::read(&bytes), text[..].into());
+        assert!(bytes.len() <= text.len() + 1);
     }
 }
 

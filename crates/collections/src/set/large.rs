@@ -1,10 +1,31 @@
-//! A set too big to pack: a table of members, each in one allocation.
+//! A set too big to pack into its record.
 
-use crate::{Blob, Element, KeyHash, Stage, Table};
+use either::Either;
+
+use crate::members::{Member, Members, SHORT_BYTES};
+use crate::packed::bare::{self, Bare};
+use crate::{Blob, Element, KeyHash, Stage};
+
+/// A short member is a bare element, and a long one is its text.
+impl Member for Blob {
+    #[inline]
+    fn short_key(entry: &[u8]) -> Element<'_> {
+        bare::read(entry)
+    }
+
+    fn compact(&mut self) {
+        self.compact();
+    }
+}
+
+#[inline]
+fn read<'a>(member: Either<&'a [u8], &'a Blob>) -> Element<'a> {
+    member.either(bare::read, |long| long[..].into())
+}
 
 /// The boxed form of a set.
 #[derive(Clone, Default)]
-pub struct LargeSet(Table<Blob>);
+pub struct LargeSet(Members<Blob>);
 
 impl LargeSet {
     #[inline]
@@ -13,29 +34,26 @@ impl LargeSet {
     }
 
     pub(crate) fn memory_bytes(&self, samples: usize) -> usize {
-        self.0.sampled_bytes(samples)
+        self.0.memory_bytes(samples)
     }
 
     pub(crate) fn compact(&mut self, cursor: u64) -> u64 {
-        self.0.compact(cursor, |member| {
-            member.compact();
-        })
+        self.0.compact(cursor)
     }
 
     #[inline]
     pub(crate) fn prefetch(&self, member: &[u8], stage: Stage) {
-        if stage != Stage::Beyond {
-            self.0.prefetch(KeyHash::of(member), stage);
-        }
+        self.0.prefetch(member, stage);
     }
 
     #[inline]
-    pub(super) fn contains(&self, member: &[u8]) -> bool {
-        self.0.find(KeyHash::of(member), member).is_some()
+    pub(super) fn contains(&self, member: Element) -> bool {
+        let text = member.text();
+        self.0.find(KeyHash::of(&text), member, &text).is_some()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Element<'_>> + Clone {
-        self.0.iter().map(|member| member[..].into())
+        self.0.iter().map(read)
     }
 
     pub(super) fn scan<'a>(
@@ -44,32 +62,41 @@ impl LargeSet {
         count: usize,
         mut visit: impl FnMut(Element<'a>),
     ) -> u64 {
-        self.0.scan(cursor, count, |member| visit(member[..].into()))
+        self.0.scan(cursor, count, |member| visit(read(member)))
     }
 
     pub(super) fn random(&self, rng: &mut fastrand::Rng) -> Option<Element<'_>> {
-        self.0.random(rng).map(|slot| self.0[slot][..].into())
+        self.0.random(rng).map(|at| read(self.0.get(&at)))
     }
 
     #[inline]
-    pub(super) fn insert(&mut self, member: &[u8]) -> bool {
-        let hash = KeyHash::of(member);
-        let new = self.0.find(hash, member).is_none();
-        if new {
-            self.0.insert(hash, member.into());
+    pub(super) fn insert(&mut self, member: Element) -> bool {
+        let text = member.text();
+        let hash = KeyHash::of(&text);
+        if self.0.find(hash, member, &text).is_some() {
+            return false;
         }
-        new
+        let member = Bare::new(member);
+        if let Some(entry) = [0; SHORT_BYTES].get_mut(..member.size()) {
+            member.write(entry);
+            self.0.short.insert(hash, entry);
+        } else {
+            self.0.long.insert(hash, text[..].into());
+        }
+        true
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, member: &[u8]) -> bool {
-        self.0.find(KeyHash::of(member), member).map(|slot| self.0.remove(slot)).is_some()
+    pub(super) fn remove(&mut self, member: Element) -> bool {
+        let text = member.text();
+        self.0.find(KeyHash::of(&text), member, &text).map(|at| self.0.remove(at)).is_some()
     }
 
     #[inline]
     pub(super) fn pop(&mut self, rng: &mut fastrand::Rng, taken: impl FnOnce(Element)) {
-        if let Some(slot) = self.0.random(rng) {
-            taken(self.0.remove(slot)[..].into());
+        if let Some(at) = self.0.random(rng) {
+            taken(read(self.0.get(&at)));
+            self.0.remove(at);
         }
     }
 }

@@ -104,7 +104,7 @@ impl<'a> Set<'a> {
         match self.0 {
             Form::Integers(set) => member.integer().is_some_and(|n| set.search(n).is_ok()),
             Form::Mixed(set) => set.find(member).is_some(),
-            Form::Large(set) => set.contains(&member.text()),
+            Form::Large(set) => set.contains(member),
         }
     }
 
@@ -159,7 +159,7 @@ impl<'a> SetMut<'a> {
     #[inline]
     pub fn insert(&mut self, member: Element) -> bool {
         match (self.view().0, member.integer()) {
-            (Form::Large(_), _) => return self.large().insert(&member.text()),
+            (Form::Large(_), _) => return self.large().insert(member),
             (Form::Integers(set), Some(number)) => {
                 let Err(index) = set.search(number) else { return false };
                 if set.len() < MAX_INTEGERS {
@@ -194,14 +194,14 @@ impl<'a> SetMut<'a> {
             }
         }
         self.enlarge();
-        self.large().insert(&member.text())
+        self.large().insert(member)
     }
 
     /// Removes a member, and says whether it was there.
     #[inline]
     pub fn remove(&mut self, member: Element) -> bool {
         let place = match self.view().0 {
-            Form::Large(_) => return self.large().remove(&member.text()),
+            Form::Large(_) => return self.large().remove(member),
             Form::Integers(set) => {
                 member.integer().and_then(|n| set.search(n).ok()).map(|index| set.place(index))
             }
@@ -255,7 +255,7 @@ impl<'a> SetMut<'a> {
     fn enlarge(&mut self) {
         let mut large = LargeSet::default();
         for member in self.view().iter() {
-            large.insert(&member.text());
+            large.insert(member);
         }
         self.0.set_large(Large::Set(large));
     }

@@ -18,11 +18,12 @@ fn members(record: &Record) -> Vec<String> {
 #[test]
 fn a_set_matches_a_model_in_every_form() {
     type Draw = fn(&mut fastrand::Rng) -> Vec<u8>;
-    let draws: [Draw; 6] = [
+    let draws: [Draw; 7] = [
         |rng| sample(rng, 3, 9),
         |rng| sample(rng, 100, 200),
         |rng| sample(rng, 30, 9000),
         |rng| sample(rng, 3000, 40),
+        |rng| sample(rng, 3000, 150),
         |rng| (rng.i64(-2..2) << rng.u8(..63)).to_string().into_bytes(),
         |rng| rng.i64(-900..900).to_string().into_bytes(),
     ];
@@ -62,7 +63,8 @@ fn small_sets_keep_the_order_that_redis_shows() {
 fn random_members_are_drawn_evenly() {
     let mut rng = fastrand::Rng::with_seed(1);
     let texts = |len| set_of((0..len).map(|id| format!("m{id}")));
-    for record in [set_of(0..100), texts(100), texts(200)] {
+    let mixed = set_of((0..200).map(|id| format!("m{id:0width$}", width = id % 100)));
+    for record in [set_of(0..100), texts(100), texts(200), mixed] {
         let (set, mut counts) = (Set::new(&record), BTreeMap::new());
         for _ in 0..set.len() * 100 {
             *counts.entry(set.random(&mut rng).unwrap().text().to_vec()).or_insert(0) += 1;
@@ -70,4 +72,15 @@ fn random_members_are_drawn_evenly() {
         assert_eq!(counts.len(), set.len());
         assert!(counts.values().all(|count| (55..150).contains(count)));
     }
+}
+
+#[test]
+fn memory_follows_a_large_set_up_and_down() {
+    let ids = || (0..20_000).map(|id| 1_000_000 + id * 997);
+    let mut record = set_of(ids());
+    assert!(record.memory_bytes() < 20_000 * 15 / 2, "{}", record.memory_bytes());
+    assert!(record.memory_bytes().abs_diff(record.sampled_bytes(256)) < 20_000 / 4);
+    ids().skip(100).for_each(|id| assert!(SetMut::new(&mut record).remove(id.into())));
+    assert!(record.memory_bytes() < 1200, "{}", record.memory_bytes());
+    assert!(ids().take(100).all(|id| Set::new(&record).contains(id.into())));
 }

@@ -4,6 +4,8 @@
 //! and random identifiers, which make up much of a typical event. Those are packed here. A tag
 //! byte tells the kind and the size, and every kind decodes to exactly the bytes it was given.
 
+use crate::hex;
+
 const SHORT_MAX: usize = 127;
 /// Lower-case hexadecimal, two digits to a byte; the tag counts the bytes.
 const HEX: u8 = 128;
@@ -21,10 +23,7 @@ const LONG: u8 = 255;
 /// Shorter text is mostly words that repeat, and longer text is mostly documents.
 const PACKED_LENGTHS: std::ops::RangeInclusive<usize> = 16..=PACKED_MAX;
 const PACKED_MAX: usize = 64;
-const UUID_GROUPS: [std::ops::Range<usize>; 5] = [0..8, 9..13, 14..18, 19..23, 24..36];
-const UUID_LENGTH: usize = 36;
 
-/// The hexadecimal digits come first, so one table serves both alphabets.
 const SYMBOLS: &[u8; 64] = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
 const CODES: [u8; 256] = {
     let mut codes = [u8::MAX; 256];
@@ -155,21 +154,16 @@ fn code(symbol: u8) -> u8 {
     CODES[usize::from(symbol)]
 }
 
-/// A bound on the codes of `text`, exact as to which power of two they are below.
-fn code_bound(text: &[u8]) -> u8 {
-    text.iter().fold(0, |bound, &symbol| bound | code(symbol))
-}
-
 fn put_packed(out: &mut Vec<u8>, text: &[u8]) -> bool {
-    let bound = code_bound(text);
-    if bound < 16 && text.len().is_multiple_of(2) {
-        out.push(HEX + (text.len() / 2 - 1) as u8);
-        put_hex(out, text);
-    } else if bound >= 64 {
-        return false;
-    } else if is_uuid(text) {
+    let mut room = [0; PACKED_MAX / 2];
+    if let Some(bytes) = hex::pack(text, &mut room) {
+        out.push(HEX + (bytes.len() - 1) as u8);
+        out.extend_from_slice(bytes);
+    } else if let Some(bytes) = hex::pack_uuid(text, &mut room) {
         out.push(UUID);
-        UUID_GROUPS.into_iter().for_each(|group| put_hex(out, &text[group]));
+        out.extend_from_slice(bytes);
+    } else if text.iter().any(|&symbol| code(symbol) == u8::MAX) {
+        return false;
     } else {
         out.push(TOKEN + (text.len() - 1) as u8);
         let (groups, rest) = text.as_chunks::<4>();
@@ -182,33 +176,14 @@ fn put_packed(out: &mut Vec<u8>, text: &[u8]) -> bool {
     true
 }
 
-fn is_uuid(text: &[u8]) -> bool {
-    text.len() == UUID_LENGTH
-        && UUID_GROUPS.into_iter().all(|group| {
-            text.get(group.end).is_none_or(|&next| next == b'-') && code_bound(&text[group]) < 16
-        })
-}
-
-fn put_hex(out: &mut Vec<u8>, text: &[u8]) {
-    out.extend(text.as_chunks().0.iter().map(|&[high, low]| code(high) << 4 | code(low)));
-}
-
-fn take_hex(input: &mut &[u8], text: &mut [u8]) {
-    let bytes = take(input, text.len() / 2);
-    for (pair, byte) in text.as_chunks_mut().0.iter_mut().zip(bytes) {
-        *pair = [SYMBOLS[usize::from(byte >> 4)], SYMBOLS[usize::from(byte & 15)]];
-    }
-}
-
 #[inline]
 pub fn take_value<'a: 'b, 'b>(input: &mut &'a [u8], scratch: &'b mut Scratch) -> &'b [u8] {
     let Scratch(text, digits) = scratch;
     match take(input, 1)[0] {
         length @ ..HEX => take(input, length.into()),
         tag @ HEX..TOKEN => {
-            let text = &mut text[..usize::from(tag - HEX + 1) * 2];
-            take_hex(input, text);
-            text
+            let length = hex::unpack(take(input, usize::from(tag - HEX + 1)), text);
+            &text[..length]
         }
         tag @ TOKEN..NUMBER => {
             let text = &mut text[..usize::from(tag - TOKEN + 1)];
@@ -229,10 +204,8 @@ pub fn take_value<'a: 'b, 'b>(input: &mut &'a [u8], scratch: &'b mut Scratch) ->
         }
         tag @ DECIMAL..UUID => take_decimal(input, usize::from(tag - DECIMAL), text),
         UUID => {
-            let text = &mut text[..UUID_LENGTH];
-            text.fill(b'-');
-            UUID_GROUPS.into_iter().for_each(|group| take_hex(input, &mut text[group]));
-            text
+            let length = hex::unpack_uuid(take(input, hex::UUID_BYTES), text);
+            &text[..length]
         }
         LONG => take_name(input),
     }

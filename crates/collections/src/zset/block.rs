@@ -10,13 +10,13 @@
 
 use std::ops::Range;
 
-use super::Entry;
+use super::member::{self, Given, Stored};
 
 /// Entries must start within this many bytes of the first. The last may be of any length.
 pub(super) const MAX_OFFSET: usize = 1 << (16 - WIDTH_BITS);
 
-/// The most that an entry takes besides its member.
-pub(super) const MAX_OVERHEAD: usize = DIRECTORY_BYTES + 8;
+/// The most that an entry takes besides its text: a place, a score and a mark.
+pub(super) const MAX_OVERHEAD: usize = DIRECTORY_BYTES + 8 + 1;
 
 const WIDTH_BITS: u32 = 3;
 const DIRECTORY_BYTES: usize = 3;
@@ -51,14 +51,10 @@ impl<'a> Block<'a> {
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> Entry<'a> {
-        Entry { member: self.member(index), score: self.score(index) }
-    }
-
-    #[inline]
-    pub fn member(&self, index: usize) -> &'a [u8] {
+    pub fn get(&self, index: usize) -> Stored<'a> {
         let (offset, width) = unpack(self.slots[index]);
-        &self.entries[offset + width..self.offset(index + 1)]
+        let bytes = &self.entries[offset + width..self.offset(index + 1)];
+        Stored { bytes, score: self.score(index) }
     }
 
     #[inline]
@@ -84,12 +80,12 @@ impl<'a> Block<'a> {
 
     #[inline]
     pub fn find(&self, tag: u8, member: &[u8]) -> Option<usize> {
-        self.tagged(tag).find(|&index| self.member(index) == member)
+        self.tagged(tag).find(|&index| *self.get(index).member() == *member)
     }
 
     /// How many entries satisfy `is_before`, which must hold for a prefix of them.
     #[inline]
-    pub fn partition_point(&self, is_before: impl Fn(Entry) -> bool) -> usize {
+    pub fn partition_point(&self, is_before: impl Fn(Stored) -> bool) -> usize {
         partition_point(self.len(), |index| is_before(self.get(index)))
     }
 
@@ -112,13 +108,15 @@ pub(super) fn partition_point(len: usize, is_before: impl Fn(usize) -> bool) -> 
 }
 
 /// Puts one entry at `index`.
-pub(super) fn insert(buffer: &mut impl Buffer, index: usize, tag: u8, entry: Entry) {
+pub(super) fn insert(buffer: &mut impl Buffer, index: usize, tag: u8, entry: Given) {
     let (score, width) = encode(entry.score);
-    let gap = open_gap(buffer, index, 1, width + entry.member.len());
+    let mut scratch = member::Scratch::default();
+    let member = member::encode(entry.member, entry.score, &mut scratch);
+    let gap = open_gap(buffer, index, 1, width + member.size());
     gap.tags[0] = tag;
     gap.slots[0] = pack(gap.offset, width);
     gap.entries[..width].copy_from_slice(&score[..width]);
-    gap.entries[width..].copy_from_slice(entry.member);
+    member.write(&mut gap.entries[width..]);
 }
 
 /// Puts a copy of `range` of another block at `index`.
@@ -232,7 +230,7 @@ fn shift(slots: &mut [[u8; 2]], distance: usize) {
 #[inline]
 fn encode(score: f64) -> ([u8; 8], usize) {
     let whole = score as i64;
-    let width = (72 - (whole ^ (whole >> 63)).leading_zeros() as usize) / 8;
+    let width = crate::packed::signed_width(whole);
     if whole as f64 == score && width < 8 {
         (whole.to_le_bytes(), width)
     } else {

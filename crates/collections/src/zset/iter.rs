@@ -32,7 +32,7 @@ impl<'a> Iter<'a> {
             let (block, index) = tree.block_of_rank(rank);
             (self.block, self.first) = (block, rank - index);
         }
-        self.block.get(rank - self.first)
+        self.block.get(rank - self.first).entry()
     }
 }
 

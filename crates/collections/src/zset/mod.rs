@@ -9,6 +9,7 @@
 mod block;
 mod index;
 mod iter;
+mod member;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -18,28 +19,24 @@ use std::ops::{Bound, Range};
 use block::{Block, Buffer};
 use index::MemberHash;
 pub use iter::Iter;
+use member::{Given, Stored};
 pub use tree::LargeZSet;
 
-use crate::{Contents, Kind, Large, Record};
+use crate::{Contents, Kind, Large, Record, Text};
 
 const PACKED_ENTRIES: usize = 128;
 const PACKED_BYTES: usize = block::MAX_OFFSET - block::MAX_OVERHEAD;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Entry<'a> {
-    pub member: &'a [u8],
+    pub member: Text<'a>,
     pub score: f64,
 }
 
 impl Entry<'_> {
-    /// Whether this comes before `other` in a set.
     #[inline]
-    fn precedes(self, other: Entry) -> bool {
-        if self.score == other.score {
-            self.member < other.member
-        } else {
-            self.score < other.score
-        }
+    fn given(&self) -> Given<'_> {
+        Given { member: &self.member, score: self.score }
     }
 }
 
@@ -143,11 +140,12 @@ impl<'a> ZSet<'a> {
         let is_level = scores.next() == scores.next_back();
         self.ranks_between(min, max, |bound, inclusive| {
             let is_before =
-                |entry: Entry| if inclusive { entry.member <= bound } else { entry.member < bound };
+                |member: Text| if inclusive { *member <= *bound } else { *member < *bound };
             if is_level {
-                self.partition_point(is_before)
+                self.partition_point(|stored| is_before(stored.member()))
             } else {
-                block::partition_point(self.len(), |rank| self.get(rank).is_some_and(is_before))
+                let member = |rank| self.get(rank).map(|entry| entry.member);
+                block::partition_point(self.len(), |rank| member(rank).is_some_and(is_before))
             }
         })
     }
@@ -173,7 +171,7 @@ impl<'a> ZSet<'a> {
     }
 
     #[inline]
-    fn partition_point(self, is_before: impl Fn(Entry) -> bool + Copy) -> usize {
+    fn partition_point(self, is_before: impl Fn(Stored) -> bool + Copy) -> usize {
         match self.0 {
             Form::Packed(bytes) => Block::new(bytes).partition_point(is_before),
             Form::Large(tree) => tree.partition_point(is_before),
@@ -235,7 +233,7 @@ impl<'a> ZSetMut<'a> {
         let change = |old| {
             let score = decide(old).filter(|&score| Some(score) != old)?;
             assert!(!score.is_nan(), "scores are ordered");
-            Some(Entry { member, score })
+            Some(Given { member, score })
         };
         if let Some(tree) = self.tree() {
             let place = tree.find(hash, member);
@@ -256,7 +254,7 @@ impl<'a> ZSetMut<'a> {
         old
     }
 
-    fn put_packed(&mut self, replaced: Option<usize>, hash: MemberHash, entry: Entry) {
+    fn put_packed(&mut self, replaced: Option<usize>, hash: MemberHash, entry: Given) {
         if let Some(index) = replaced {
             block::remove(self.0, index..index + 1);
         }
@@ -266,7 +264,8 @@ impl<'a> ZSetMut<'a> {
             let index = block.partition_point(|other| other.precedes(entry));
             block::insert(self.0, index, hash.tag(), entry);
         } else {
-            let tree = LargeZSet::from_distinct(self.read().iter().chain([entry]));
+            let mut tree = LargeZSet::from_distinct(self.read().iter());
+            tree.insert(hash, entry);
             self.0.set_large(Large::ZSet(tree));
         }
     }
@@ -294,7 +293,7 @@ impl<'a> ZSetMut<'a> {
 pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Record {
     let mut record = Record::empty(Kind::ZSet, key);
     for entry in entries {
-        ZSetMut::of(&mut record).insert(entry.member, entry.score);
+        ZSetMut::of(&mut record).insert(&entry.member, entry.score);
     }
     record
 }

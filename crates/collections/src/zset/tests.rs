@@ -44,12 +44,15 @@ impl Pair {
 
     fn check(&self, rng: &mut Rng) {
         let set = ZSet::of(&self.record);
-        let entries = self.model.iter().map(|(score, member)| Entry { member, score: *score });
+        let entries = self
+            .model
+            .iter()
+            .map(|(score, member)| Entry { member: member[..].into(), score: *score });
         assert_eq!(self.record.is_drained(), self.model.is_empty());
         assert!(set.iter().eq(entries.clone()));
         assert!(set.iter().rev().eq(entries.clone().rev()));
         for (rank, entry) in entries.clone().enumerate() {
-            assert_eq!(set.rank(entry.member), Some((rank, entry.score)));
+            assert_eq!(set.rank(&entry.member), Some((rank, entry.score)));
         }
         let Some(last) = self.model.len().checked_sub(1) else { return };
         for _ in 0..3 {
@@ -59,7 +62,7 @@ impl Pair {
             assert!(set.range(set.ranks_by_score(scores.0, scores.1)).eq(expected));
             if self.model[0].0 == self.model[last].0 {
                 let members = (bound(rng, &*low.1), bound(rng, &*high.1));
-                let expected = entries.clone().filter(|entry| members.contains(&entry.member));
+                let expected = entries.clone().filter(|entry| members.contains(&&*entry.member));
                 assert!(set.range(set.ranks_by_member(members.0, members.1)).eq(expected));
             }
         }
@@ -82,13 +85,40 @@ fn any_score(rng: &mut Rng) -> f64 {
     }
 }
 
-/// Grows a set to most of `population`, churns it and drains it. `padding` lengthens members.
-fn exercise(seed: u64, population: usize, padding: fn(usize) -> usize, score: fn(&mut Rng) -> f64) {
-    let mut rng = Rng::with_seed(seed);
-    let member = |number: usize| match number {
+/// Members that are a number after so much padding, and the empty one.
+fn padded(padding: fn(usize) -> usize) -> impl Fn(usize) -> Vec<u8> {
+    move |number| match number {
         0 => Vec::new(),
         _ => [vec![b'm'; padding(number)], number.to_string().into_bytes()].concat(),
-    };
+    }
+}
+
+/// Members in every stored form, and some that nearly are.
+fn identifier(number: usize) -> Vec<u8> {
+    let mut rng = Rng::with_seed(number as u64);
+    let hex = |rng: &mut Rng, len| (0..len).map(|_| rng.digit(16)).collect::<String>();
+    let mut text = match rng.u8(..6) {
+        0 => rng.i64(-4..4).to_string(),
+        1 => (rng.i64(..) >> rng.u8(..64)).to_string(),
+        2 | 3 => hex(&mut rng, number % 42),
+        _ => [8, 4, 4, 4, 12].map(|len| hex(&mut rng, len)).join("-"),
+    }
+    .into_bytes();
+    if !text.is_empty() && rng.u8(..4) == 0 {
+        let at = if rng.bool() { 0 } else { rng.usize(..text.len()) };
+        text[at] = [b'A', b'-', b'0', rng.u8(0x7F..=0xC0)][rng.usize(..4)];
+    }
+    text
+}
+
+/// Grows a set to most of `population`, churns it and drains it.
+fn exercise(
+    seed: u64,
+    population: usize,
+    member: impl Fn(usize) -> Vec<u8>,
+    score: fn(&mut Rng) -> f64,
+) {
+    let mut rng = Rng::with_seed(seed);
     let mut pair = Pair::new();
     for insert_percent in [100, 100, 60, 20, 0, 0, 0, 70] {
         for _ in 0..population {
@@ -111,21 +141,47 @@ fn exercise(seed: u64, population: usize, padding: fn(usize) -> usize, score: fn
 #[test]
 fn small_sets_match_the_model() {
     for seed in 0..30 {
-        exercise(seed, 1 + 6 * seed as usize, |number| number % 90, any_score);
+        exercise(seed, 1 + 6 * seed as usize, padded(|number| number % 90), any_score);
     }
 }
 
 #[test]
 fn large_sets_match_the_model() {
-    exercise(1, 5000, |_| 0, any_score);
-    exercise(2, 3000, |number| number % 3, |rng| rng.u8(..4).into());
-    exercise(3, 3000, |_| 5, |_| 7.0);
+    exercise(1, 5000, padded(|_| 0), any_score);
+    exercise(2, 3000, padded(|number| number % 3), |rng| rng.u8(..4).into());
+    exercise(3, 3000, padded(|_| 5), |_| 7.0);
 }
 
 #[test]
 fn long_members_match_the_model() {
-    exercise(4, 1500, |number| [0, 9, 300, 1100, 2500, 9000][number % 6], any_score);
-    exercise(5, 300, |number| [0, 700, 5000][number % 3], |_| 0.0);
+    exercise(4, 1500, padded(|number| [0, 9, 300, 1100, 2500, 9000][number % 6]), any_score);
+    exercise(5, 300, padded(|number| [0, 700, 5000][number % 3]), |_| 0.0);
+}
+
+#[test]
+fn numbers_and_identifiers_keep_their_text_and_order() {
+    for population in [100, 2000] {
+        exercise(6, population, identifier, any_score);
+        exercise(7, population, identifier, |rng| f64::from(rng.i8(-8..8)) / 2.0);
+        exercise(8, population, identifier, |_| 0.0);
+    }
+    let mut pair = Pair::new();
+    for number in [i64::MIN, i64::MIN + 1, (1 << 53) + 1, 1 << 53, i64::MAX] {
+        for score in [f64::INFINITY, f64::NEG_INFINITY, number as f64] {
+            pair.insert(number.to_string().into(), score);
+            pair.check(&mut Rng::with_seed(0));
+        }
+    }
+}
+
+#[test]
+fn numbers_and_identifiers_are_stored_short() {
+    let size = |member| member::encode(str::as_bytes(member), 1e12, &mut Default::default()).size();
+    let uuid = "123e4567-e89b-12d3-a456-426614174000";
+    assert_eq!(
+        ["1000000000000", "49000000", "0123456789abcdef", uuid, "ann"].map(size),
+        [1, 4, 9, 17, 3]
+    );
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub(crate) fn encode(record: &Record, out: &mut impl Put) {
             out.put_length(set.len() as u64);
             // The peers' skip lists are built fastest from the highest score down.
             for entry in set.iter().rev() {
-                out.put_string(entry.member);
+                out.put_string(&entry.member);
                 out.put(&entry.score.to_le_bytes());
             }
         }

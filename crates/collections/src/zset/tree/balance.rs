@@ -8,13 +8,12 @@ use std::ops::Range;
 
 use super::node::{Branch, Child, FANOUT, Fence, LEAF_BYTES, LEAF_ENTRIES, Leaf, Link};
 use super::{LargeZSet, NodeId, Place};
-use crate::zset::Entry;
-use crate::zset::block;
+use crate::zset::{Entry, Given, block};
 
 impl LargeZSet {
     /// Splits a leaf that has no room for `entry`, which belongs at `place`.
     #[cold]
-    pub(super) fn split_leaf(&mut self, place: Place, entry: Entry) {
+    pub(super) fn split_leaf(&mut self, place: Place, entry: Given) {
         let block = self.leaves[place.leaf].block();
         let len = block.len();
         // Cutting at the newcomer leaves full leaves behind a set that grows at either end, and
@@ -25,9 +24,10 @@ impl LargeZSet {
         // Even halves would make all leaves grow in step, emptying one size class after another.
         let margin = if cut_at_entry { 0 } else { len.div_ceil(4) };
         let cut = place.index.clamp(margin, len - margin);
+        let entry = Entry { member: entry.member.into(), score: entry.score };
         let fence = Fence::between(
-            if cut == 0 { entry } else { block.get(cut - 1) },
-            if cut == len { entry } else { block.get(cut) },
+            if cut == 0 { entry } else { block.get(cut - 1).entry() },
+            if cut == len { entry } else { block.get(cut).entry() },
         );
 
         let fresh = self.leaves.add(Leaf::default());

@@ -17,7 +17,7 @@ use node::{Branch, LEAF_ENTRIES, Leaf};
 
 use super::block::{self, Block};
 use super::index::{Index, MemberHash};
-use super::{Entry, Iter};
+use super::{Entry, Given, Iter, Stored};
 use crate::{Stage, prefetch};
 
 #[derive(Clone)]
@@ -111,7 +111,7 @@ impl LargeZSet {
 
     /// The leaf in which `is_before` stops holding.
     #[inline]
-    fn descend(&self, is_before: impl Fn(Entry) -> bool + Copy) -> NodeId {
+    fn descend(&self, is_before: impl Fn(Stored) -> bool + Copy) -> NodeId {
         let leaf = (0..self.height).fold(self.root, |id, _| {
             let branch = &self.branches[id];
             branch.children[branch.search(is_before)]
@@ -121,24 +121,24 @@ impl LargeZSet {
     }
 
     #[inline]
-    pub(super) fn partition_point(&self, is_before: impl Fn(Entry) -> bool + Copy) -> usize {
+    pub(super) fn partition_point(&self, is_before: impl Fn(Stored) -> bool + Copy) -> usize {
         let leaf = self.descend(is_before);
         self.rank_at(Place { leaf, index: self.leaves[leaf].block().partition_point(is_before) })
     }
 
     #[inline]
-    fn leaf_for(&self, entry: Entry) -> NodeId {
-        self.descend(|fence| !entry.precedes(fence))
+    fn leaf_for(&self, entry: Given) -> NodeId {
+        self.descend(|fence| !fence.follows(entry))
     }
 
     /// Adds an entry whose member is not in the set.
-    pub(super) fn insert(&mut self, hash: MemberHash, entry: Entry) {
+    pub(super) fn insert(&mut self, hash: MemberHash, entry: Given) {
         let leaf = self.put(self.leaf_for(entry), hash, entry);
         self.index.insert(hash, leaf);
     }
 
     /// Gives the member at `place` the score in `entry`.
-    pub(super) fn rescore(&mut self, place: Place, hash: MemberHash, entry: Entry) {
+    pub(super) fn rescore(&mut self, place: Place, hash: MemberHash, entry: Given) {
         // Descending first lets the new leaf load while the old one is edited.
         let stays = self.leaves[place.leaf].surrounds(entry);
         let leaf = if stays { place.leaf } else { self.leaf_for(entry) };
@@ -173,7 +173,7 @@ impl LargeZSet {
 
     /// Stores `entry` in the leaf where it belongs, splitting as needed. Returns the leaf that took it.
     #[inline]
-    fn put(&mut self, mut id: NodeId, hash: MemberHash, entry: Entry) -> NodeId {
+    fn put(&mut self, mut id: NodeId, hash: MemberHash, entry: Given) -> NodeId {
         loop {
             let leaf = &mut self.leaves[id];
             let index = leaf.block().partition_point(|other| other.precedes(entry));
@@ -210,7 +210,7 @@ impl LargeZSet {
         let block = self.leaves[leaf].block();
         let mut hashes = [MemberHash::default(); LEAF_ENTRIES];
         for (hash, index) in hashes.iter_mut().zip(range) {
-            *hash = MemberHash::of(block.member(index));
+            *hash = MemberHash::of(&block.get(index).member());
             self.index.prefetch(*hash);
         }
         hashes
@@ -231,8 +231,8 @@ impl LargeZSet {
     ) -> u64 {
         self.index.scan(cursor, count, |hash, leaf| {
             let block = self.leaves[leaf].block();
-            let entries = block.tagged(hash.tag()).map(|index| block.get(index));
-            entries.filter(|entry| MemberHash::of(entry.member) == hash).for_each(&mut visit);
+            let entries = block.tagged(hash.tag()).map(|index| block.get(index).entry());
+            entries.filter(|entry| MemberHash::of(&entry.member) == hash).for_each(&mut visit);
         })
     }
 
@@ -287,7 +287,7 @@ impl LargeZSet {
     /// A set of entries whose members are distinct.
     pub(super) fn from_distinct<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Self {
         let mut set = Self::default();
-        entries.for_each(|entry| set.insert(MemberHash::of(entry.member), entry));
+        entries.for_each(|entry| set.insert(MemberHash::of(&entry.member), entry.given()));
         set
     }
 }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::NodeId;
-use crate::prefetch;
-use crate::zset::Entry;
+use crate::packed::bare::Bare;
+use crate::prefetch::prefetch_bytes;
 use crate::zset::block::{self, Block, Buffer};
+use crate::zset::{Entry, Given, Stored};
 
 pub(super) const FANOUT: usize = 32;
 pub(super) const LEAF_ENTRIES: usize = 48;
@@ -14,13 +15,7 @@ pub(super) const LEAF_BYTES: usize = block::MAX_OFFSET / 2;
 
 #[inline]
 fn prefetch_all<T>(items: &[T]) {
-    const LINE_BYTES: usize = 64;
-    let Range { start, end } = items.as_ptr_range();
-    let mut line = start.map_addr(|address| address & !(LINE_BYTES - 1));
-    while line < end {
-        prefetch(line);
-        line = line.wrapping_byte_add(LINE_BYTES);
-    }
+    prefetch_bytes(items.as_ptr().cast(), size_of_val(items));
 }
 
 /// A node's place under its parent. That of the root means nothing.
@@ -56,9 +51,9 @@ impl Leaf {
 
     /// Whether `entry` lies strictly between this leaf's first and last.
     #[inline]
-    pub fn surrounds(&self, entry: Entry) -> bool {
+    pub fn surrounds(&self, entry: Given) -> bool {
         let block = self.block();
-        block.get(0).precedes(entry) && entry.precedes(block.get(block.len() - 1))
+        block.get(0).precedes(entry) && block.get(block.len() - 1).follows(entry)
     }
 }
 
@@ -88,15 +83,19 @@ impl Buffer for Leaf {
 #[derive(Default)]
 pub(super) struct Fence {
     pub score: f64,
+    /// The start of a member, stored as members are.
     pub prefix: Box<[u8]>,
 }
 
 impl Fence {
     /// The shortest fence between two neighbours.
     pub fn between(low: Entry, high: Entry) -> Self {
-        let shared = low.member.iter().zip(high.member).take_while(|(a, b)| a == b).count();
+        let shared = low.member.iter().zip(&*high.member).take_while(|(a, b)| a == b).count();
         let prefix = if low.score == high.score { &high.member[..=shared] } else { &[] };
-        Self { score: high.score, prefix: prefix.into() }
+        let prefix = Bare::text(prefix);
+        let mut bytes = vec![0; prefix.size()];
+        prefix.write(&mut bytes);
+        Self { score: high.score, prefix: bytes.into() }
     }
 }
 
@@ -124,12 +123,12 @@ pub(super) struct Branch {
 impl Branch {
     /// The slot of the child in which `is_before` stops holding.
     #[inline]
-    pub fn search(&self, is_before: impl Fn(Entry) -> bool) -> usize {
+    pub fn search(&self, is_before: impl Fn(Stored) -> bool) -> usize {
         prefetch_all(&self.scores);
         prefetch_all(&self.children);
         block::partition_point(self.len - 1, |index| {
             let slot = (index + 1) % FANOUT;
-            is_before(Entry { member: &self.prefixes[slot], score: self.scores[slot] })
+            is_before(Stored { bytes: &self.prefixes[slot], score: self.scores[slot] })
         })
     }
 

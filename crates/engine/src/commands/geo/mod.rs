@@ -61,7 +61,7 @@ fn geoadd(cx: &mut Context, mut args: Args) -> Result<()> {
         return Err(Error::Syntax);
     }
     let count = args.len() / 3;
-    let mut place = || Ok(Entry { score: point(&mut args)?.score(), member: args.bytes()? });
+    let mut place = || Ok(Entry { score: point(&mut args)?.score(), member: args.bytes()?.into() });
     let first = place()?;
     let rest = (1..count).map(|_| place()).collect::<Result<Vec<_>>>()?;
     options.apply(cx, key, std::iter::once(first).chain(rest))

@@ -65,7 +65,7 @@ fn zscan(cx: &mut Context, mut args: Args) -> Result<()> {
     let set = Some(read(cx.keyspace, key)?).filter(|set| !set.is_empty());
     scan::collection(cx.reply, set, args, Scanned::Members, |set, scan| {
         set.scan(cursor, scan.count, |entry| {
-            scan.offer(entry.member, Some(DoubleBuffer::new().format(entry.score)));
+            scan.offer(&entry.member, Some(DoubleBuffer::new().format(entry.score)));
         })
     })
 }

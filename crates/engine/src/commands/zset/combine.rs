@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use mooli_collections::set::Set;
 use mooli_collections::zset::{self, Entry, ZSet};
-use mooli_collections::{Element, Kind, Record, Text};
+use mooli_collections::{Kind, Record, Text};
 use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, ZSetError, store, view};
@@ -91,7 +91,7 @@ fn log_result(keyspace: &mut Keyspace, destination: Key, result: ZSet) {
     }
     let mut digits = DoubleBuffer::new();
     for Entry { member, score } in result.iter() {
-        keyspace.log(&[b"ZADD", destination.bytes, digits.format(score), member]);
+        keyspace.log(&[b"ZADD", destination.bytes, digits.format(score), &member]);
     }
 }
 
@@ -106,8 +106,8 @@ fn zintercard(cx: &mut Context, mut args: Args) -> Result<()> {
     Ok(())
 }
 
-fn entries<'a>(result: &'a [(Text, f64)]) -> impl ExactSizeIterator<Item = Entry<'a>> {
-    result.iter().map(|(member, score)| Entry { member, score: *score })
+fn entries<'a>(result: &[(Text<'a>, f64)]) -> impl ExactSizeIterator<Item = Entry<'a>> {
+    result.iter().map(|&(member, score)| Entry { member, score })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,15 +168,15 @@ impl<'a> Source<'a> {
         self.plain.map_or(self.sorted.len(), Set::len)
     }
 
-    fn iter(&self) -> impl Iterator<Item = (Element<'a>, f64)> {
-        let plain = self.plain.into_iter().flat_map(Set::iter).map(|member| (member, 1.0));
-        self.sorted.iter().map(|entry| (entry.member.into(), entry.score)).chain(plain)
+    fn iter(&self) -> impl Iterator<Item = (Text<'a>, f64)> {
+        let plain = self.plain.into_iter().flat_map(Set::iter).map(|member| (member.text(), 1.0));
+        self.sorted.iter().map(|entry| (entry.member, entry.score)).chain(plain)
     }
 
-    fn score(&self, member: Element) -> Option<f64> {
+    fn score(&self, member: &[u8]) -> Option<f64> {
         match self.plain {
-            Some(set) => set.contains(member).then_some(1.0),
-            None => self.sorted.score(&member.text()),
+            Some(set) => set.contains(member.into()).then_some(1.0),
+            None => self.sorted.score(member),
         }
     }
 }
@@ -229,11 +229,10 @@ impl<'a> Inputs<'a> {
 
     /// The result, in the order of a sorted set.
     fn combine(mut self, operation: Operation) -> Vec<(Text<'a>, f64)> {
-        let spell = |(member, score): (Element<'a>, f64)| (member.text(), score);
         let mut result: Vec<_> = match operation {
-            Operation::Union => self.union().into_iter().map(spell).collect(),
-            Operation::Intersection => self.intersection().map(spell).collect(),
-            Operation::Difference => self.difference().map(spell).collect(),
+            Operation::Union => self.union().into_iter().collect(),
+            Operation::Intersection => self.intersection().collect(),
+            Operation::Difference => self.difference().collect(),
         };
         // Adding zero makes the two zeros equal.
         result.sort_unstable_by(|(a, a_score), (b, b_score)| {
@@ -242,7 +241,7 @@ impl<'a> Inputs<'a> {
         result
     }
 
-    fn union(&mut self) -> HashMap<Element<'a>, f64> {
+    fn union(&mut self) -> HashMap<Text<'a>, f64> {
         self.sources.sort_by_key(Source::len);
         let mut totals = HashMap::with_capacity(self.sources.last().map_or(0, Source::len));
         for source in &self.sources {
@@ -256,27 +255,27 @@ impl<'a> Inputs<'a> {
         totals
     }
 
-    fn intersection(&mut self) -> impl Iterator<Item = (Element<'a>, f64)> {
+    fn intersection(&mut self) -> impl Iterator<Item = (Text<'a>, f64)> {
         self.sources.sort_by_key(Source::len);
         let (first, others, aggregate) = (&self.sources[0], &self.sources[1..], self.aggregate);
         first.iter().filter_map(move |(member, score)| {
             let start = zero_if_nan(aggregate.weigh(score, first));
             let total = others.iter().try_fold(start, |total, other| {
-                Some(aggregate.merge(total, aggregate.weigh(other.score(member)?, other)))
+                Some(aggregate.merge(total, aggregate.weigh(other.score(&member)?, other)))
             });
             Some((member, total?))
         })
     }
 
     /// Each other input is either listed or searched, whichever takes fewer steps.
-    fn difference(&self) -> impl Iterator<Item = (Element<'a>, f64)> {
+    fn difference(&self) -> impl Iterator<Item = (Text<'a>, f64)> {
         let first = &self.sources[0];
         let (small, large): (Vec<_>, Vec<_>) =
             self.sources[1..].iter().partition(|other| other.len() < first.len() / 4);
         let listed: HashSet<_> =
             small.into_iter().flat_map(Source::iter).map(|(member, _)| member).collect();
         first.iter().filter(move |&(member, _)| {
-            !listed.contains(&member) && large.iter().all(|other| other.score(member).is_none())
+            !listed.contains(&member) && large.iter().all(|other| other.score(&member).is_none())
         })
     }
 }

@@ -44,7 +44,7 @@ fn add(cx: &mut Context, mut args: Args, increment: bool) -> Result<()> {
 
 #[inline]
 fn parse_entry<'a>(&[score, member]: &[&'a [u8]; 2]) -> Result<Entry<'a>> {
-    parse_double(score).map(|score| Entry { member, score }).ok_or(Error::NotFloat)
+    parse_double(score).map(|score| Entry { member: member.into(), score }).ok_or(Error::NotFloat)
 }
 
 /// The options of ZADD.
@@ -99,7 +99,7 @@ impl AddOptions {
         let mut set = ZSetMut::of(entry.edit());
         let (mut added, mut changed, mut new) = (0, 0, None);
         for Entry { member, score } in entries {
-            let old = set.update(member, |old| {
+            let old = set.update(&member, |old| {
                 new = self.decide(old, score);
                 new.filter(|score| !score.is_nan())
             });

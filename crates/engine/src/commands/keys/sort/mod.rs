@@ -94,9 +94,12 @@ fn gather(record: &Record, options: &Options) -> Result<Vec<Blob>> {
             let zset = ZSet::of(record);
             let (Range { start, end }, len) = (wanted(zset.len()), zset.len());
             if backwards {
-                zset.range(len - end..len - start).rev().map(|entry| entry.member.into()).collect()
+                zset.range(len - end..len - start)
+                    .rev()
+                    .map(|entry| entry.member[..].into())
+                    .collect()
             } else {
-                zset.range(start..end).map(|entry| entry.member.into()).collect()
+                zset.range(start..end).map(|entry| entry.member[..].into()).collect()
             }
         }
         Kind::String | Kind::Hash | Kind::Stream => return Err(Error::WrongType),

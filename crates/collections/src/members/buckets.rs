@@ -1,0 +1,302 @@
+//! A hash table that packs its entries, about sixteen to an allocation.
+//!
+//! ```text
+//! (tag: u8, size: u8) for each entry | the entries
+//! ```
+//!
+//! Buckets split and merge one at a time. Hashes are first skewed, so that the next bucket to
+//! split is twice as likely as the newest (spiral storage). The spread of bucket sizes is then
+//! the same at any length; otherwise all would grow in step, and leave one size class of the
+//! allocator after another partly empty.
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::Member;
+use crate::prefetch::prefetch_bytes;
+use crate::table::CURSOR_BITS;
+use crate::{Blob, Element, KeyHash, Stage, prefetch};
+
+/// Mean bucket lengths at which one is added, and at which one is taken away.
+const SPLIT_ABOVE: usize = 16;
+const MERGE_BELOW: usize = 8;
+/// Hardly any bucket is longer.
+const USUAL_MOST: usize = 40;
+const HEAD_BYTES: usize = 2;
+const BUCKETS_PER_COMPACTION: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Buckets<T> {
+    /// The leaves of a binary tree over the high bits of a position. With nodes numbered level by
+    /// level from 1, n leaves are nodes n to 2n - 1. A blob's tag counts its entries.
+    buckets: VecDeque<Blob>,
+    len: usize,
+    /// The total length of the buckets.
+    bytes: usize,
+    format: PhantomData<T>,
+}
+
+/// Where an entry is, until the next change.
+pub(crate) struct Place {
+    bucket: usize,
+    index: usize,
+    bytes: Range<usize>,
+}
+
+impl<T> Default for Buckets<T> {
+    fn default() -> Self {
+        Self { buckets: VecDeque::new(), len: 0, bytes: 0, format: PhantomData }
+    }
+}
+
+/// Maps x to (2x + x²) / 3, taking both as fractions of one.
+#[inline]
+fn position(hash: KeyHash) -> u64 {
+    let high = hash.0 >> 32;
+    hash.0 / 3 * 2 + high * high / 3
+}
+
+#[inline]
+fn tag(hash: KeyHash) -> u8 {
+    hash.0 as u8
+}
+
+/// The node on `level` of the tree that covers `position`.
+#[inline]
+fn node(position: u64, level: u32) -> usize {
+    ((position >> 1 | 1 << 63) >> (63 - level)) as usize
+}
+
+/// The tag of each entry of a bucket, and where its bytes are.
+#[inline]
+fn layout(bucket: &Blob) -> impl Iterator<Item = (u8, Range<usize>)> + Clone {
+    let heads = &bucket[..HEAD_BYTES * usize::from(bucket.tag())];
+    let mut end = heads.len();
+    heads.as_chunks().0.iter().map(move |&[tag, size]| {
+        end += usize::from(size);
+        (tag, end - usize::from(size)..end)
+    })
+}
+
+#[inline]
+fn entries(bucket: &Blob) -> impl Iterator<Item = &[u8]> + Clone {
+    let bytes = &**bucket;
+    layout(bucket).map(|(_, range)| &bytes[range])
+}
+
+/// A bucket's heads, and its entries.
+#[inline]
+fn halves(bucket: &Blob) -> (&[u8], &[u8]) {
+    bucket.split_at(HEAD_BYTES * usize::from(bucket.tag()))
+}
+
+/// A bucket of these heads followed by these entries.
+#[inline]
+fn assemble(parts: [&[u8]; 4]) -> Blob {
+    let count = (parts[0].len() + parts[1].len()) / HEAD_BYTES;
+    let mut bucket = Blob::concat(parts);
+    bucket.set_tag(count.try_into().expect("a secret hash spreads the entries"));
+    bucket
+}
+
+#[inline]
+fn size_of_entry(entry: &[u8]) -> u8 {
+    entry.len().try_into().expect("entries are short")
+}
+
+impl<T: Member> Buckets<T> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The index of the bucket that covers `position`, if there are any.
+    #[inline]
+    fn locate(&self, position: u64) -> Option<usize> {
+        let count = self.buckets.len();
+        let deeper = node(position, count.checked_ilog2()? + 1);
+        Some(std::hint::select_unpredictable(deeper < 2 * count, deeper, deeper / 2) - count)
+    }
+
+    #[inline]
+    pub fn find(&self, hash: KeyHash, key: Element) -> Option<Place> {
+        let number = self.locate(position(hash))?;
+        let bucket = &self.buckets[number];
+        let (index, (_, bytes)) = layout(bucket).enumerate().find(|(_, (other, bytes))| {
+            *other == tag(hash) && T::short_key(&bucket[bytes.clone()]) == key
+        })?;
+        Some(Place { bucket: number, index, bytes })
+    }
+
+    #[inline]
+    pub fn get(&self, place: &Place) -> &[u8] {
+        &self.buckets[place.bucket][place.bytes.clone()]
+    }
+
+    /// Adds an entry whose key has this hash and is not in the table.
+    #[inline]
+    pub fn insert(&mut self, hash: KeyHash, entry: &[u8]) {
+        if self.len >= self.buckets.len() * SPLIT_ABOVE {
+            self.split();
+        }
+        let number = self.locate(position(hash)).expect("a split leaves a bucket");
+        let bucket = &mut self.buckets[number];
+        let (heads, others) = halves(bucket);
+        *bucket = assemble([heads, &[tag(hash), size_of_entry(entry)], others, entry]);
+        self.len += 1;
+        self.bytes += HEAD_BYTES + entry.len();
+    }
+
+    /// Puts an entry in place of one with the same key.
+    #[inline]
+    pub fn replace(&mut self, place: Place, entry: &[u8]) {
+        self.bytes = self.bytes - place.bytes.len() + entry.len();
+        let bucket = &mut self.buckets[place.bucket];
+        bucket[HEAD_BYTES * place.index + 1] = size_of_entry(entry);
+        bucket.splice(place.bytes, entry);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, Place { bucket, index, bytes }: Place) {
+        let bucket = &mut self.buckets[bucket];
+        let (heads, head) = (halves(bucket).0, HEAD_BYTES * index);
+        let (before, after) = (&bucket[heads.len()..bytes.start], &bucket[bytes.end..]);
+        *bucket = assemble([&heads[..head], &heads[head + HEAD_BYTES..], before, after]);
+        self.len -= 1;
+        self.bytes -= HEAD_BYTES + bytes.len();
+        if self.len < (self.buckets.len() - 1) * MERGE_BELOW {
+            self.merge();
+        }
+    }
+
+    #[inline(never)]
+    fn split(&mut self) {
+        let count = self.buckets.len();
+        if count == self.buckets.capacity() {
+            self.buckets.reserve_exact(count / 4 + 1);
+        }
+        let Some(old) = self.buckets.pop_front() else {
+            return self.buckets.push_back(Blob::concat([]));
+        };
+        self.prefetch_bucket(0);
+        let side = |entry| {
+            let hash = KeyHash::of(&T::short_key(entry).text());
+            node(position(hash), count.ilog2() + 1) % 2
+        };
+        let sides: Vec<_> = entries(&old).map(side).collect();
+        let mut sizes = [(0, 0); 2];
+        for (&side, (_, bytes)) in sides.iter().zip(layout(&old)) {
+            sizes[side] = (sizes[side].0 + 1, sizes[side].1 + bytes.len());
+        }
+        // Each half, with where its next head and its next entry go.
+        let mut halves = sizes.map(|(count, bytes)| {
+            let mut half = Blob::zeroed(HEAD_BYTES * usize::from(count) + bytes);
+            half.set_tag(count);
+            (half, 0, HEAD_BYTES * usize::from(count))
+        });
+        for (&side, (tag, bytes)) in sides.iter().zip(layout(&old)) {
+            let ((half, head, end), entry) = (&mut halves[side], &old[bytes]);
+            half[*head..][..HEAD_BYTES].copy_from_slice(&[tag, size_of_entry(entry)]);
+            half[*end..][..entry.len()].copy_from_slice(entry);
+            (*head, *end) = (*head + HEAD_BYTES, *end + entry.len());
+        }
+        self.buckets.extend(halves.map(|(half, ..)| half));
+    }
+
+    #[inline(never)]
+    fn merge(&mut self) {
+        let pair = [(); 2].map(|()| self.buckets.pop_back().expect("there are two buckets"));
+        let [high, low] = pair.each_ref().map(halves);
+        self.buckets.push_front(assemble([low.0, high.0, low.1, high.1]));
+        if self.buckets.len() * 2 < self.buckets.capacity() {
+            self.buckets.shrink_to_fit();
+        }
+    }
+
+    /// Asks for as much of a bucket as its count and the mean entry suggest that it holds.
+    #[inline]
+    fn prefetch_bucket(&self, number: usize) {
+        if let Some(bucket) = self.buckets.get(number) {
+            let bytes = usize::from(bucket.tag()) * self.bytes / self.len.max(1);
+            prefetch_bytes(bucket.base(), bytes + Blob::MAX_PREFIX_BYTES);
+        }
+    }
+
+    /// Asks for what finding `hash` will read at this stage.
+    #[inline]
+    pub fn prefetch(&self, hash: KeyHash, stage: Stage) {
+        match self.locate(position(hash)) {
+            Some(number) if stage == Stage::Slot => prefetch(&self.buckets[number]),
+            Some(number) => self.prefetch_bucket(number),
+            None => {}
+        }
+    }
+
+    /// Every entry, in no useful order.
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.buckets.iter().enumerate().flat_map(|(number, bucket)| {
+            self.prefetch_bucket(number + 2);
+            entries(bucket)
+        })
+    }
+
+    /// Visits whole buckets from `cursor` until `count` entries have been seen. Returns the next
+    /// cursor, which is 0 at the end, and what is left of `count`.
+    pub fn scan<'a>(
+        &'a self,
+        mut cursor: u64,
+        mut count: usize,
+        mut visit: impl FnMut(&'a [u8]),
+    ) -> (u64, usize) {
+        while let Some(number) = self.locate(cursor << (64 - CURSOR_BITS)) {
+            self.prefetch_bucket(number + 1);
+            let (bucket, node) = (&self.buckets[number], (self.buckets.len() + number) as u64);
+            entries(bucket).for_each(&mut visit);
+            count = count.saturating_sub(bucket.tag().into());
+            cursor = ((node + 1) << (CURSOR_BITS - node.ilog2())) % (1 << CURSOR_BITS);
+            if cursor == 0 || count == 0 {
+                return (cursor, count);
+            }
+        }
+        (0, count)
+    }
+
+    /// An entry chosen with nearly equal chances, of which there must be one.
+    pub fn random(&self, rng: &mut fastrand::Rng) -> Place {
+        assert!(self.len > 0, "there is an entry");
+        loop {
+            let number = rng.usize(..self.buckets.len());
+            let bucket = &self.buckets[number];
+            let count = usize::from(bucket.tag());
+            let index = rng.usize(..USUAL_MOST.min(self.len).max(count));
+            if index < count {
+                let (_, bytes) = layout(bucket).nth(index).expect("the entries were counted");
+                return Place { bucket: number, index, bytes };
+            }
+        }
+    }
+
+    /// The memory that the table takes from the allocator, going by about `samples` entries.
+    pub fn sampled_bytes(&self, samples: usize) -> usize {
+        let (mut seen, mut length, mut taken) = (0, 0, 0);
+        for bucket in &self.buckets {
+            (length, taken) = (length + bucket.len(), taken + bucket.memory_bytes());
+            seen += usize::from(bucket.tag());
+            if seen >= samples.max(1) {
+                break;
+            }
+        }
+        mooli_heap::allocation_size(self.buckets.capacity() * size_of::<Blob>())
+            + (taken as u128 * self.bytes as u128 / length.max(1) as u128) as usize
+    }
+
+    /// Moves some buckets, from number `cursor` on, out of sparse pages. Returns 0 at the end.
+    pub fn compact(&mut self, cursor: u64) -> u64 {
+        let next = cursor as usize + BUCKETS_PER_COMPACTION;
+        for bucket in self.buckets.iter_mut().take(next).skip(cursor as usize) {
+            bucket.compact();
+        }
+        if next < self.buckets.len() { next as u64 } else { 0 }
+    }
+}
