@@ -4,12 +4,13 @@ use crate::hash::LargeHash;
 use crate::list::LargeList;
 use crate::set::LargeSet;
 use crate::stream::Stream;
+use crate::string::LargeString;
 use crate::zset::LargeZSet;
 use crate::{Kind, Stage};
 
 #[derive(Clone)]
 pub enum Large {
-    String(Vec<u8>),
+    String(LargeString),
     List(LargeList),
     Set(LargeSet),
     ZSet(LargeZSet),
@@ -46,7 +47,7 @@ impl Large {
     /// For a set or hash it is worked out from at most `samples` elements.
     pub fn memory_bytes(&self, samples: usize) -> usize {
         match self {
-            Self::String(bytes) => mooli_heap::allocation_size(bytes.capacity()),
+            Self::String(string) => string.memory_bytes(),
             Self::List(list) => list.memory_bytes(),
             Self::Set(set) => set.memory_bytes(samples),
             Self::ZSet(zset) => zset.memory_bytes(),
@@ -59,10 +60,8 @@ impl Large {
     /// back what is returned, until that is 0. The value may change between calls.
     pub fn compact(&mut self, cursor: u64) -> u64 {
         match self {
-            Self::String(bytes) => {
-                if bytes.len() == bytes.capacity() && mooli_heap::should_move(&**bytes) {
-                    *bytes = bytes.clone();
-                }
+            Self::String(string) => {
+                string.compact();
                 0
             }
             Self::List(list) => list.compact(cursor),

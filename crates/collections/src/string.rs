@@ -1,18 +1,74 @@
 //! String values. Numbers stay text: it is as short as a machine word for any counter
 //! below a hundred million, and GET never has to format one.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use crate::{Contents, Kind, Large, Record};
 
 /// Longer strings get an allocation of their own, which can grow by doubling and is not
 /// copied when the key or its deadline changes.
 const MAX_PACKED_BYTES: usize = 8 << 10;
 
+/// A long string. Its buffer is shared with the replies that are still sending it, and may be
+/// the one that its request was read into.
+#[derive(Clone)]
+pub struct LargeString {
+    pub buffer: Arc<Vec<u8>>,
+    pub range: Range<usize>,
+}
+
+impl LargeString {
+    /// `value` where it is, if it lies in `buffer` and nearly fills it.
+    pub fn within(buffer: &Arc<Vec<u8>>, value: &[u8]) -> Option<Self> {
+        let start = buffer.element_offset(value.first()?)?;
+        let spare = buffer.capacity() - value.len();
+        (value.len() > MAX_PACKED_BYTES && spare <= value.len() / 64)
+            .then(|| Self { buffer: buffer.clone(), range: start..start + value.len() })
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+
+    /// See [`write`].
+    fn write(&mut self, min_len: usize) -> &mut [u8] {
+        if self.range.len() < self.buffer.len() {
+            *self = self.bytes().to_vec().into();
+        }
+        let bytes = Arc::make_mut(&mut self.buffer);
+        if min_len > bytes.capacity() {
+            bytes.reserve_exact(min_len - bytes.len() + bytes.len() / 4);
+        }
+        bytes.resize(bytes.len().max(min_len), 0);
+        self.range.end = bytes.len();
+        bytes
+    }
+
+    pub(crate) fn memory_bytes(&self) -> usize {
+        mooli_heap::allocation_size(self.buffer.capacity())
+    }
+
+    pub(crate) fn compact(&mut self) {
+        if self.range.len() == self.buffer.capacity() && mooli_heap::should_move(self.bytes()) {
+            *self = self.bytes().to_vec().into();
+        }
+    }
+}
+
+impl From<Vec<u8>> for LargeString {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { range: 0..bytes.len(), buffer: Arc::new(bytes) }
+    }
+}
+
 #[inline]
 pub fn record(key: &[u8], value: &[u8], deadline: Option<u64>) -> Record {
     if value.len() <= MAX_PACKED_BYTES {
         return Record::packed(Kind::String, key, value, deadline);
     }
-    let mut record = Record::large(key, Large::String(value.to_vec()));
+    let mut record = Record::large(key, Large::String(value.to_vec().into()));
     record.set_deadline(deadline);
     record
 }
@@ -23,15 +79,24 @@ pub fn record_from_vec(key: &[u8], mut value: Vec<u8>) -> Record {
         return record(key, &value, None);
     }
     value.shrink_to_fit();
-    Record::large(key, Large::String(value))
+    Record::large(key, Large::String(value.into()))
 }
 
 #[inline(always)]
 pub fn read(record: &Record) -> &[u8] {
     match record.contents() {
         Contents::Packed(bytes) => bytes,
-        Contents::Large(Large::String(bytes)) => bytes,
+        Contents::Large(Large::String(string)) => string.bytes(),
         Contents::Large(_) => unreachable!("the caller checked the kind"),
+    }
+}
+
+/// The string, if it is long enough to have an allocation that a reply can borrow.
+#[inline(always)]
+pub fn shared(record: &Record) -> Option<&LargeString> {
+    match record.contents() {
+        Contents::Large(Large::String(string)) => Some(string),
+        _ => None,
     }
 }
 
@@ -41,7 +106,7 @@ pub fn set(record: &mut Record, value: &[u8]) {
     if value.len() <= MAX_PACKED_BYTES {
         record.set_packed(Kind::String, value);
     } else {
-        record.set_large(Large::String(value.to_vec()));
+        record.set_large(Large::String(value.to_vec().into()));
     }
 }
 
@@ -54,14 +119,10 @@ pub fn write(record: &mut Record, min_len: usize) -> &mut [u8] {
         }
         let mut padded = vec![0; min_len.max(len)];
         padded[..len].copy_from_slice(bytes);
-        record.set_large(Large::String(padded));
+        record.set_large(Large::String(padded.into()));
     }
-    let Some(Large::String(bytes)) = record.large_mut() else {
-        unreachable!("the caller checked the kind")
-    };
-    if min_len > bytes.capacity() {
-        bytes.reserve_exact(min_len - bytes.len() + bytes.len() / 4);
+    match record.large_mut() {
+        Some(Large::String(string)) => string.write(min_len),
+        _ => unreachable!("the caller checked the kind"),
     }
-    bytes.resize(bytes.len().max(min_len), 0);
-    bytes
 }

@@ -1,7 +1,10 @@
 //! The reply sink: handlers say what a reply means, and it picks the RESP2 or RESP3 form.
 
 use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
 
+use crate::Loans;
 use crate::float::DoubleBuffer;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,7 +17,11 @@ pub enum Protocol {
 /// Encoded replies, waiting to be sent or decoded.
 #[derive(Debug)]
 pub struct Reply {
+    /// All of it but the loans.
     pub bytes: Vec<u8>,
+    pub loans: Loans,
+    /// Whether its reader knows about loans. If not, those strings are copied too.
+    borrows: bool,
     pub protocol: Protocol,
     /// Once this many bytes are waiting, strings are dropped and the rest is worthless.
     /// Its owner must check [`is_overflowed`](Self::is_overflowed) before using it.
@@ -69,9 +76,58 @@ impl Default for Reply {
     }
 }
 
+/// Bytes that are already encoded.
+impl From<Vec<u8>> for Reply {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, ..Self::default() }
+    }
+}
+
 impl Reply {
     pub fn new(protocol: Protocol) -> Self {
-        Self { bytes: Vec::new(), protocol, limit_bytes: usize::MAX }
+        let (bytes, loans) = Default::default();
+        Self { bytes, loans, borrows: false, protocol, limit_bytes: usize::MAX }
+    }
+
+    /// A sink that borrows long strings.
+    pub fn borrowing() -> Self {
+        Self { borrows: true, ..Self::default() }
+    }
+
+    /// How many bytes are waiting, its own and those on loan.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.bytes.len() + self.loans.bytes()
+    }
+
+    /// Drops what was written since its own bytes were `len` long.
+    pub fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+        self.loans.truncate(len);
+    }
+
+    /// Like [`truncate`](Self::truncate), but returns what is dropped.
+    pub fn split_off(&mut self, len: usize) -> Vec<u8> {
+        let pieces: Vec<_> = self.loans.pieces(&self.bytes, len..self.bytes.len()).collect();
+        let rest = pieces.concat();
+        self.truncate(len);
+        rest
+    }
+
+    /// Appends all of `other`, none of which has been sent.
+    #[inline]
+    pub fn append(&mut self, other: &Self) {
+        if other.loans.is_empty() {
+            self.raw(&other.bytes);
+        } else if self.borrows {
+            self.loans.extend(self.bytes.len(), &other.loans);
+            self.raw(&other.bytes);
+        } else {
+            other
+                .loans
+                .pieces(&other.bytes, 0..other.bytes.len())
+                .for_each(|piece| self.raw(piece));
+        }
     }
 
     #[inline]
@@ -82,7 +138,7 @@ impl Reply {
     /// Whether the limit has been passed. A loop that only replies may stop then.
     #[inline]
     pub fn is_overflowed(&self) -> bool {
-        self.bytes.len() > self.limit_bytes
+        self.size() > self.limit_bytes
     }
 
     #[inline]
@@ -151,6 +207,16 @@ impl Reply {
         if !self.is_overflowed() {
             bulk(&mut self.bytes, bytes.as_ref());
         }
+    }
+
+    /// The long string in that `range` of `buffer`, borrowed if the sink can.
+    pub fn bulk_shared(&mut self, buffer: &Arc<Vec<u8>>, range: Range<usize>) {
+        if !self.borrows || self.is_overflowed() {
+            return self.bulk(&buffer[range]);
+        }
+        header(&mut self.bytes, b'$', range.len());
+        self.loans.add(self.bytes.len(), buffer, range);
+        self.raw(b"\r\n");
     }
 
     /// A number written as a string.
@@ -262,6 +328,7 @@ impl Reply {
         self.bytes.copy_within(body..end, body - 4 + head.len());
         self.bytes[body - 4..][..head.len()].copy_from_slice(head);
         self.bytes.truncate(end - 4 + head.len());
+        self.loans.shift(body, body - 4 + head.len());
     }
 
     /// An array of the replies that `write` makes and counts.
@@ -307,6 +374,24 @@ mod tests {
         assert_eq!(both(|reply| reply.double(1.5)), ["$3|1.5|", ",1.5|"]);
         assert_eq!(both(|reply| reply.verbatim("hi")), ["$2|hi|", "=6|txt:hi|"]);
         assert_eq!(both(|reply| reply.error("ERR a\r\n+b")), ["-ERR a  +b|", "-ERR a  +b|"]);
+    }
+
+    #[test]
+    fn a_sink_that_borrows_says_what_one_that_copies_does() {
+        let string = Arc::new(b"a long string".to_vec());
+        let write = |mut reply: Reply| {
+            let mut other = Reply::borrowing();
+            other.bulk_shared(&string, 2..6);
+            let array = reply.defer();
+            (0..11).for_each(|_| reply.append(&other));
+            reply.finish(array, Reply::array, 11);
+            let start = reply.bytes.len();
+            reply.bulk_shared(&string, 2..6);
+            assert_eq!(reply.split_off(start), b"$4\r\nlong\r\n");
+            reply.bulk_shared(&string, 2..6);
+            (reply.size(), reply.split_off(0), reply.size())
+        };
+        assert_eq!(write(Reply::borrowing()), write(Reply::default()));
     }
 
     #[test]

@@ -63,6 +63,14 @@ pub struct Parser {
     missing_args: usize,
 }
 
+/// An argument whose length has come, and not all of its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Awaited {
+    pub len: usize,
+    /// How many more bytes will complete it.
+    pub missing: usize,
+}
+
 /// The number below 100 on the line that `input` starts with after `kind`, and what follows
 /// that line. No limit is so low that it needs checking.
 #[inline(always)]
@@ -171,6 +179,15 @@ impl Parser {
                 Ok(Parsed::Incomplete)
             }
         }
+    }
+
+    /// The argument in which the command at the front of `input` was found to be incomplete.
+    #[inline]
+    pub fn awaited(&self, input: &[u8]) -> Option<Awaited> {
+        let unchecked = input.get(self.checked_bytes..).filter(|_| self.missing_args > 0)?;
+        let (len, body) = length_line(unchecked, Limits::TRUSTED).ok()??;
+        let missing = (len + 2).saturating_sub(body.len());
+        (missing > 0).then_some(Awaited { len, missing })
     }
 
     /// Checks what has come since the last call, and says whether the command is now whole.

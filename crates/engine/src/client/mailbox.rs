@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
+use mooli_resp::Reply;
 use parking_lot::Mutex;
 
 use crate::effects::Position;
@@ -14,16 +15,21 @@ use crate::effects::Position;
 /// Room for a burst of short messages, taken when the first arrives.
 const FIRST_BYTES: usize = 1024;
 
-#[derive(Default)]
 pub(super) struct Mail {
-    pub bytes: Vec<u8>,
-    /// The position that the bytes must wait for at the commit gate.
+    pub frames: Reply,
+    /// The position that the frames must wait for at the commit gate.
     pub needs: Position,
-    /// The bytes include the reply that the client was blocked for.
+    /// The frames include the reply that the client was blocked for.
     pub resumes: bool,
-    /// The connection ends once the bytes have been sent.
+    /// The connection ends once the frames have been sent.
     pub is_last: bool,
     pub closes: bool,
+}
+
+impl Mail {
+    fn empty(closes: bool) -> Self {
+        Self { frames: Reply::borrowing(), needs: 0, resumes: false, is_last: false, closes }
+    }
 }
 
 pub struct Mailbox {
@@ -34,7 +40,7 @@ pub struct Mailbox {
 
 impl Mailbox {
     pub(super) fn new(waker: Waker) -> Self {
-        Self { mail: Mutex::default(), has_mail: AtomicBool::new(false), waker }
+        Self { mail: Mail::empty(false).into(), has_mail: AtomicBool::new(false), waker }
     }
 
     #[inline]
@@ -50,19 +56,21 @@ impl Mailbox {
         }
     }
 
-    /// Sends encoded bytes, to leave once the stream is safe up to `needs`. If more than
+    /// Sends `frame`, to leave once the stream is safe up to `needs`. If more than
     /// `limit_bytes` would then be waiting here, the client is closed instead and this
     /// returns false, once.
     #[inline]
-    pub fn send(&self, parts: &[&[u8]], needs: Position, limit_bytes: usize) -> bool {
-        let (size, mut fits) = (parts.iter().map(|part| part.len()).sum::<usize>(), true);
+    pub fn send(&self, frame: &Reply, needs: Position, limit_bytes: usize) -> bool {
+        let mut fits = true;
         self.post(needs, |mail| {
-            if mail.closes || mail.bytes.len() + size > limit_bytes {
-                (fits, mail.bytes, mail.closes) = (mail.closes, Vec::new(), true);
+            if mail.closes || mail.frames.size() + frame.size() > limit_bytes {
+                (fits, mail.frames, mail.closes) = (mail.closes, Reply::borrowing(), true);
                 return;
             }
-            mail.bytes.reserve(if mail.bytes.is_empty() { size.max(FIRST_BYTES) } else { size });
-            parts.iter().for_each(|part| mail.bytes.extend_from_slice(part));
+            if mail.frames.bytes.is_empty() {
+                mail.frames.bytes.reserve(frame.bytes.len().max(FIRST_BYTES));
+            }
+            mail.frames.append(frame);
         });
         fits
     }
@@ -70,7 +78,7 @@ impl Mailbox {
     /// Sends encoded bytes, and closes the connection after them.
     pub fn send_last(&self, bytes: &[u8], needs: Position) {
         self.post(needs, |mail| {
-            mail.bytes.extend_from_slice(bytes);
+            mail.frames.raw(bytes);
             mail.is_last = true;
         });
     }
@@ -93,6 +101,6 @@ impl Mailbox {
         let mut mail = self.mail.lock();
         self.has_mail.store(false, Ordering::Relaxed);
         let closes = mail.closes;
-        std::mem::replace(&mut *mail, Mail { closes, ..Mail::default() })
+        std::mem::replace(&mut *mail, Mail::empty(closes))
     }
 }

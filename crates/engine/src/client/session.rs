@@ -8,7 +8,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use mooli_collections::KeyHash;
-use mooli_resp::{Parser, Protocol, Reply};
+use mooli_resp::{Awaited, Parser, Protocol, Reply};
 
 use super::{Class, Client, Endpoints, Ticket};
 use crate::acl::Identity;
@@ -45,8 +45,8 @@ bitflags::bitflags! {
         const PAUSED = 1 << 7;
         /// The command has done a slice of its work, and is to be run again.
         const UNFINISHED = 1 << 15;
-/// The next command or transaction may use a slot that is being imported.
-const ASKING = 1 << 12;
+        /// The next command or transaction may use a slot that is being imported.
+        const ASKING = 1 << 12;
     }
 }
 
@@ -243,6 +243,12 @@ impl Session {
         self.modes |= Modes::ASKING;
     }
 
+    /// The argument that the next command, at the front of `input`, is waiting for.
+    #[inline]
+    pub fn awaited(&self, input: &[u8]) -> Option<Awaited> {
+        self.parser.awaited(input)
+    }
+
     /// Whether MULTI has been sent, and EXEC not yet.
     pub fn in_transaction(&self) -> bool {
         self.queue.is_some()
@@ -310,10 +316,11 @@ impl Session {
 
     fn take_mail(&mut self, engine: &Engine, reply: &mut Reply) {
         let mail = self.client.mailbox.take();
-        if reply.bytes.is_empty() && reply.bytes.capacity() < mail.bytes.len() {
-            reply.bytes = mail.bytes;
+        let frames = mail.frames;
+        if reply.size() == 0 && reply.bytes.capacity() < frames.size() && frames.loans.is_empty() {
+            reply.bytes = frames.bytes;
         } else {
-            reply.raw(&mail.bytes);
+            reply.append(&frames);
         }
         self.needs = self.needs.max(mail.needs);
         // A stream is not cut off inside a batch. Whoever feeds it looks in the mailbox.

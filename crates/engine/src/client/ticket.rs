@@ -55,7 +55,7 @@ impl Ticket {
         self.0.open.store(false, Ordering::Release);
         self.0.client.mailbox.post(needs, |mail| {
             if !self.0.muted {
-                mail.bytes.append(&mut reply.bytes);
+                mail.frames.append(&reply);
             }
             mail.resumes = true;
         });

@@ -51,7 +51,7 @@ fn exec(cx: &mut Context, _: Args) -> Result<()> {
         let start = cx.reply.bytes.len();
         queue.run(cx);
         if let Some(finish) = cx.session.after_exec.take() {
-            let reply = cx.reply.bytes.split_off(start);
+            let reply = cx.reply.split_off(start);
             finish(cx, reply);
         }
     } else {

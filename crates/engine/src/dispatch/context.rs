@@ -132,7 +132,7 @@ impl<'e> Context<'_, 'e> {
         counters.commands[self.command.id].failed.add(1);
         self.engine.stats.count_error(counters, &message);
         self.session.note_failure(Some(self.command), &message);
-        self.reply.bytes.truncate(start);
+        self.reply.truncate(start);
         self.reply.error(message);
     }
 

@@ -83,7 +83,7 @@ impl<'e> Executor<'e> {
         host: &mut dyn Host,
     ) -> Progress {
         let engine = self.keyspace.engine;
-        let yield_at = reply.bytes.len() + YIELD_BYTES;
+        let yield_at = reply.size() + YIELD_BYTES;
         self.keyspace.needs = 0;
         self.refresh();
         self.keyspace.refresh_routing(false);
@@ -170,7 +170,7 @@ impl<'e> Executor<'e> {
         } else if session.closing {
             Some(Stop::Close)
         } else {
-            (reply.bytes.len() >= yield_at).then_some(Stop::Yield)
+            (reply.size() >= yield_at).then_some(Stop::Yield)
         }
     }
 
@@ -208,7 +208,7 @@ impl<'e> Executor<'e> {
         let pushes = command
             .is_some_and(|command| command.flags.contains(Flags::PUBSUB | Flags::WHILE_SUBSCRIBED));
         if session.modes.intersects(Modes::MUTED) && !pushes {
-            reply.bytes.truncate(start);
+            reply.truncate(start);
         }
         session.modes.set(Modes::SKIP_THIS_REPLY, session.modes.contains(Modes::SKIP_NEXT_REPLY));
         session.modes -= Modes::SKIP_NEXT_REPLY | Modes::PAUSED;

@@ -44,7 +44,7 @@ impl Context<'_, '_> {
             .monitors
             .lock()
             .iter()
-            .for_each(|monitor| self.keyspace.push_to(monitor, &frame.bytes));
+            .for_each(|monitor| self.keyspace.push_to(monitor, &frame));
     }
 
     #[cold]

@@ -1,7 +1,8 @@
 //! The place of one key, held for writing.
 
+use mooli_collections::string::LargeString;
 use mooli_collections::table::Slot;
-use mooli_collections::{Contents, Kind, NEVER, Record, string};
+use mooli_collections::{Contents, Kind, Large, NEVER, Record, string};
 
 use super::{Event, Key, Keyspace, check_kind};
 use crate::Result;
@@ -102,6 +103,13 @@ impl<'a, 'e> Entry<'a, 'e> {
     #[inline]
     pub fn put_string(&mut self, value: &[u8], deadline: Option<u64>) {
         let key = self.key;
+        if let Some(buffer) = &self.keyspace.request
+            && let Some(string) = LargeString::within(buffer, value)
+        {
+            let mut record = Record::large(key.bytes, Large::String(string));
+            record.set_deadline(deadline);
+            return self.put(record);
+        }
         let reusable = self.exists().then(|| self.edit()).filter(|record| {
             record.deadline().is_some() == deadline.is_some()
                 && matches!(record.contents(), Contents::Packed(_))

@@ -47,6 +47,8 @@ pub struct Keyspace<'e> {
     pub engine: &'e Engine,
     pub rng: fastrand::Rng,
     pub counters: Arc<Counters>,
+    /// The buffer that the running commands were read into, if a long value may keep it.
+    pub request: Option<Arc<Vec<u8>>>,
     pub(crate) held: Held<'e, SpinMutex<Stripe>>,
     pub(crate) db: usize,
     pub(crate) settings: Cached,
@@ -96,6 +98,7 @@ impl<'e> Keyspace<'e> {
             rng: engine.rng.lock().fork(),
             counters: engine.stats.new_counters(engine.commands.all().len()),
             held: Held::new(&engine.stripes),
+            request: None,
             db: 0,
             settings: engine.settings.cached(),
             expiry: Expiry::Delete,

@@ -1,7 +1,7 @@
 //! Channels and their subscribers, and the invalidations of client-side caching.
 //!
-//! A message is encoded once and copied into each subscriber's mailbox under one lock, so
-//! all subscribers see one order, and a transaction's messages are not split by another's.
+//! A message is encoded once and copied, or if long lent, to each subscriber's mailbox under one
+//! lock, so all subscribers see one order, and a transaction's messages are not split by another's.
 
 pub(crate) mod tracking;
 
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use mooli_config::EventClasses;
-use mooli_resp::encode_command;
+use mooli_resp::{MIN_LOAN_BYTES, Reply};
 use parking_lot::Mutex;
 
 use crate::{Client, Event, Keyspace};
@@ -102,19 +102,27 @@ impl Directory {
 
     /// Sends a message, to leave with the transaction's reply, and counts its receivers.
     fn send(&self, keyspace: &Keyspace, sharded: bool, channel: &[u8], payload: &[u8]) -> usize {
-        let (mut frame, mut receivers) = (Vec::new(), 0);
+        let (mut frame, mut receivers, mut long) = (Reply::borrowing(), 0, None);
         for (pattern, subscribers) in self.audiences(sharded, channel) {
-            frame.clear();
-            frame.reserve(channel.len() + payload.len() + 64);
+            frame.truncate(0);
+            frame.bytes.reserve(channel.len() + payload.len().min(MIN_LOAN_BYTES) + 64);
             match pattern {
                 Some(pattern) => {
-                    encode_command(&mut frame, &[b"pmessage", pattern, channel, payload])
+                    frame.raw(b"*4\r\n$8\r\npmessage\r\n");
+                    frame.bulk(pattern);
                 }
-                None if sharded => encode_command(&mut frame, &[b"smessage", channel, payload]),
-                None => encode_command(&mut frame, &[b"message", channel, payload]),
+                None if sharded => frame.raw(b"*3\r\n$8\r\nsmessage\r\n"),
+                None => frame.raw(b"*3\r\n$7\r\nmessage\r\n"),
+            }
+            frame.bulk(channel);
+            match payload.len() {
+                ..MIN_LOAN_BYTES => frame.bulk(payload),
+                len => {
+                    frame.bulk_shared(long.get_or_insert_with(|| payload.to_vec().into()), 0..len)
+                }
             }
             for client in subscribers.values() {
-                frame[0] = if client.is_resp3() { b'>' } else { b'*' };
+                frame.bytes[0] = if client.is_resp3() { b'>' } else { b'*' };
                 keyspace.push_to(client, &frame);
             }
             receivers += subscribers.len();
@@ -218,9 +226,9 @@ impl Keyspace<'_> {
 
     /// Sends a frame that answers no command, to leave once this thread's writes are safe.
     #[inline]
-    pub(crate) fn push_to(&self, client: &Client, frame: &[u8]) {
+    pub(crate) fn push_to(&self, client: &Client, frame: &Reply) {
         let limit = client.output_limit(self.config()).hard_bytes;
-        if !client.mailbox.send(&[frame], self.needs, if limit == 0 { usize::MAX } else { limit }) {
+        if !client.mailbox.send(frame, self.needs, if limit == 0 { usize::MAX } else { limit }) {
             self.counters.client_output_buffer_limit_disconnections.add(1);
             tracing::warn!(
                 "Closing client {}, which reached its output buffer limit",

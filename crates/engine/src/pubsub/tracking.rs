@@ -169,10 +169,11 @@ impl Keyspace<'_> {
         let Some(receiver) = receiver else {
             tracker.redirect_is_broken = true;
             if let Some(id) = tracker.redirect.filter(|_| tracker.client.is_resp3()) {
-                self.push_to(
-                    &tracker.client,
-                    format!(">2\r\n$21\r\ntracking-redir-broken\r\n:{id}\r\n").as_bytes(),
-                );
+                let mut frame = Reply::new(Protocol::Resp3);
+                frame.push(2);
+                frame.bulk("tracking-redir-broken");
+                frame.integer(id as i64);
+                self.push_to(&tracker.client, &frame);
             }
             return;
         };
@@ -190,7 +191,7 @@ impl Keyspace<'_> {
             Some(keys) => frame.bulks(keys),
             None => frame.null(),
         }
-        self.push_to(&receiver, &frame.bytes);
+        self.push_to(&receiver, &frame);
     }
 
     /// Invalidates keys that have not changed, until `tracking-table-max-keys` holds.

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub(crate) use check::{Routed, is_redirection};
 pub use contents::stripe_of_slot;
-use mooli_resp::encode_command;
+use mooli_resp::Reply;
 use parking_lot::Mutex;
 pub use slot::{SLOTS, Slot, hash_tag, slot_of};
 
@@ -165,10 +165,11 @@ impl Keyspace<'_> {
             }
             for client in pubsub.subscribers(Scope::Shard, &channel) {
                 let left = pubsub.unsubscribe(&client, Scope::Shard, &channel);
-                let mut frame = Vec::new();
-                encode_command(&mut frame, &[b"sunsubscribe", &channel]);
-                frame[..2].copy_from_slice(if client.is_resp3() { b">3" } else { b"*3" });
-                frame.extend(format!(":{left}\r\n").bytes());
+                let mut frame = Reply::default();
+                frame.raw(if client.is_resp3() { b">3\r\n" } else { b"*3\r\n" });
+                frame.bulk("sunsubscribe");
+                frame.bulk(&channel);
+                frame.count(left);
                 self.push_to(&client, &frame);
             }
         }

@@ -1,14 +1,18 @@
 //! One client's socket, buffers and limits.
 
-mod buffers;
+mod input;
+mod output;
+mod spares;
 mod tls;
 mod transport;
 
 use std::time::{Duration, Instant};
 
-pub use buffers::{Input, Output, Spares};
+pub use input::Input;
 use mooli_config::Config;
 use mooli_engine::{Engine, Session};
+pub use output::Output;
+pub use spares::Spares;
 pub use tls::TlsStream;
 pub use transport::{Received, Transport};
 

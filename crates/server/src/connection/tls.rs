@@ -3,7 +3,7 @@
 //! The handshake has no state of its own here: it advances inside [`TlsStream::receive`], which
 //! yields no bytes until it is over.
 
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 use std::mem::MaybeUninit;
 
 use mio::net::TcpStream;
@@ -61,13 +61,13 @@ impl TlsStream {
         io::Error::new(ErrorKind::InvalidData, error)
     }
 
-    /// Encrypts a part of `bytes`, unless earlier records are still waiting for the socket.
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+    /// Encrypts a part of `pieces`, unless earlier records are still waiting for the socket.
+    pub fn write(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
         self.flush()?;
         if self.has_unsent() || self.session.is_handshaking() {
             return Err(ErrorKind::WouldBlock.into());
         }
-        match self.session.writer().write(bytes)? {
+        match self.session.writer().write_vectored(pieces)? {
             0 => Err(ErrorKind::WriteZero.into()),
             taken => Ok(taken),
         }

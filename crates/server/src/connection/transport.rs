@@ -1,6 +1,6 @@
 //! The kinds of socket that a client may be on, behind one non-blocking interface.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IoSlice};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::Duration;
@@ -9,8 +9,8 @@ use mio::event::Source;
 use mio::net::{TcpStream, UnixStream};
 use mooli_engine::client::Endpoints;
 use rustix::buffer::spare_capacity;
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, recv};
+use rustix::io::{Errno, writev};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::{SockRef, TcpKeepalive};
 
 use super::TlsStream;
@@ -102,17 +102,26 @@ impl Transport {
     }
 
     /// Writes as much as the socket takes, and returns how much that was.
-    #[inline]
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.send_pieces(&mut [IoSlice::new(bytes)])
+    }
+
+    /// Like [`send`](Self::send), for bytes that lie in several places.
+    #[inline]
+    pub fn send_pieces(&mut self, mut pieces: &mut [IoSlice]) -> io::Result<usize> {
         let mut sent = 0;
-        while sent < bytes.len() {
-            let outcome = match self {
-                Self::Tcp(stream) => stream.write(&bytes[sent..]),
-                Self::Tls(tls) => tls.write(&bytes[sent..]),
-                Self::Unix(stream) => stream.write(&bytes[sent..]),
+        IoSlice::advance_slices(&mut pieces, 0);
+        while !pieces.is_empty() {
+            let outcome = match (&mut *self, &*pieces) {
+                (Self::Tls(tls), _) => tls.write(pieces),
+                (_, [only]) => send(self.socket(), only, SendFlags::empty()).map_err(Into::into),
+                _ => writev(self.socket(), pieces).map_err(Into::into),
             };
             match outcome {
-                Ok(count) => sent += count,
+                Ok(count) => {
+                    sent += count;
+                    IoSlice::advance_slices(&mut pieces, count);
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

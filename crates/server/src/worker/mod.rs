@@ -35,8 +35,6 @@ const REVIEW: Duration = Duration::from_secs(1);
 
 /// After this long with nothing to do, a worker gives up its spare memory.
 const LULL: Duration = Duration::from_millis(50);
-/// How many connections are read before any of them is served.
-const READ_GROUP: usize = 32;
 
 /// A connection, and what the event loop knows of it even while it is taken out.
 #[derive(Default)]
@@ -129,12 +127,9 @@ impl<'e> Worker<'e> {
         // The second round delivers what the first has published or unblocked.
         for _ in 0..2 {
             self.read_inbox();
-            for turn in 0..self.active.len() {
-                if turn % READ_GROUP == 0 {
-                    for index in 0..self.active.len().min(READ_GROUP) {
-                        self.listen(self.active[index]);
-                    }
-                }
+            let mut heard = 0;
+            for _ in 0..self.active.len() {
+                heard = if heard == 0 { self.listen() } else { heard }.saturating_sub(1);
                 let Some(number) = self.active.pop_front() else { break };
                 self.serve(number);
             }

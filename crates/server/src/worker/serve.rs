@@ -12,21 +12,35 @@ use crate::connection::{Connection, Pace, Received};
 /// How much input a client may have waiting before it has authenticated.
 const MAX_ANONYMOUS_INPUT_BYTES: usize = 1 << 20;
 
+/// So many connections are read before any of them is served, but no more than stays in the cache.
+const READ_GROUP: usize = 32;
+const READ_GROUP_BYTES: usize = 64 << 10;
+
 /// This much is sent while it is still in the cache. Less waits for the end of the turn.
 const SEND_AT_ONCE_BYTES: usize = 16 << 10;
 
 impl Worker<'_> {
-    /// Reads ahead for a connection that is about to be served.
-    pub(super) fn listen(&mut self, number: usize) {
-        let Some(mut connection) =
-            self.seats.get_mut(number).and_then(|seat| seat.connection.take())
-        else {
-            return;
-        };
-        match self.receive(number, &mut connection) {
-            Ok(()) => self.seats[number].connection = Some(connection),
-            Err(_) => self.unseat(number, connection),
+    /// Reads for the connections that are next to be served, and returns for how many.
+    pub(super) fn listen(&mut self) -> usize {
+        let (mut count, mut bytes) = (0, 0);
+        while let Some(&number) = self.active.get(count)
+            && count < READ_GROUP
+            && bytes < READ_GROUP_BYTES
+        {
+            count += 1;
+            let seat = self.seats.get_mut(number);
+            let Some(mut connection) = seat.and_then(|seat| seat.connection.take()) else {
+                continue;
+            };
+            match self.receive(number, &mut connection) {
+                Ok(received) => {
+                    self.seats[number].connection = Some(connection);
+                    bytes += received;
+                }
+                Err(_) => self.unseat(number, connection),
+            }
         }
+        count
     }
 
     pub(super) fn serve(&mut self, number: usize) {
@@ -50,14 +64,15 @@ impl Worker<'_> {
     }
 
     #[inline]
-    fn receive(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
+    fn receive(&mut self, number: usize, connection: &mut Connection) -> io::Result<usize> {
         let seat = &mut self.seats[number];
         // A client that is merely ahead of us can wait in its socket.
         let ahead = connection.backlog && connection.output.unsent() == 0 && !seat.hung_up;
         if !seat.readable || connection.ended || connection.draining || ahead {
-            return Ok(());
+            return Ok(0);
         }
-        let buffer = connection.input.room(&mut self.spare_inputs);
+        let awaited = connection.session.awaited(connection.input.unread());
+        let buffer = connection.input.room(awaited, &mut self.spare_inputs);
         let before = buffer.len();
         let received = connection.transport.receive(buffer)?;
         let count = buffer.len() - before;
@@ -77,7 +92,7 @@ impl Worker<'_> {
             tracing::warn!("Closing client {peer}, which reached the query buffer limit");
             return Err(io::ErrorKind::QuotaExceeded.into());
         }
-        Ok(())
+        Ok(count)
     }
 
     /// Runs a slice of commands and collects the mail. Returns false to close at once.
@@ -91,14 +106,19 @@ impl Worker<'_> {
             connection.session.client.output_limit(&self.settings.config).hard_bytes,
         );
         let Connection { session, input, output, .. } = connection;
-        let commands = if pace == Pace::Now { input.unread() } else { &[] };
         let reply = output
             .sink(if hard_limit == 0 { usize::MAX } else { hard_limit }, &mut self.spare_outputs);
         let mut executor =
             self.executor.take().unwrap_or_else(|| Box::new(Executor::new(self.engine)));
-        let progress = executor.run(session, commands, reply, self);
+        let progress = input.consume(|unread, buffer| {
+            executor.keyspace.request = buffer.cloned();
+            let progress =
+                executor.run(session, if pace == Pace::Now { unread } else { &[] }, reply, self);
+            executor.keyspace.request = None;
+            progress
+        });
         self.executor = Some(executor);
-        input.consume(progress.consumed, &mut self.spare_inputs);
+        input.tidy(&mut self.spare_inputs);
         output.hold(session.needs, self.engine.effects.safe());
         session.report_buffers(input.unread().len(), output.unsent());
 
@@ -154,7 +174,8 @@ impl Worker<'_> {
         {
             return self.unseat(number, connection);
         }
-        let capacity = connection.input.capacity() + connection.output.reply.bytes.capacity();
+        let reply = &connection.output.reply;
+        let capacity = connection.input.capacity() + reply.bytes.capacity() + reply.loans.bytes();
         connection.session.report_capacity(capacity);
         if connection.output.awaited().is_some() {
             self.hold_for_gate(number);
@@ -176,14 +197,15 @@ impl Worker<'_> {
 
     #[inline]
     fn write(&mut self, number: usize, connection: &mut Connection) -> io::Result<()> {
-        let ready = connection.output.ready(self.engine.effects.safe());
+        let safe = self.engine.effects.safe();
         // A primary that steps down kills those whose replies are held, and then opens the gate.
         if connection.session.is_killed() {
             return Err(io::ErrorKind::ConnectionAborted.into());
         }
-        let sent = connection.transport.send(ready)?;
-        let full = sent < ready.len() || connection.transport.has_unsent();
-        connection.output.advance(sent, &mut self.spare_outputs);
+        let Connection { output, transport, .. } = connection;
+        let (sent, was_all) =
+            output.flush(safe, &mut self.spare_outputs, |pieces| transport.send_pieces(pieces))?;
+        let full = !was_all || transport.has_unsent();
         if sent > 0 {
             connection.last_traffic = self.now;
             connection

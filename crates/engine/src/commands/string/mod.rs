@@ -5,7 +5,8 @@ mod counter;
 mod lcs;
 mod store;
 
-use mooli_collections::{Kind, string};
+use mooli_collections::{Kind, Record, string};
+use mooli_resp::Reply;
 
 pub(super) use store::store;
 
@@ -48,6 +49,16 @@ fn value<'a>(entry: &'a Entry) -> Option<&'a [u8]> {
     entry.get().map(string::read)
 }
 
+/// Replies with the string of `record`, or with null.
+#[inline(always)]
+fn reply_with(reply: &mut Reply, record: Option<&Record>) {
+    let Some(record) = record else { return reply.null() };
+    match string::shared(record) {
+        Some(long) => reply.bulk_shared(&long.buffer, long.range.clone()),
+        None => reply.bulk(string::read(record)),
+    }
+}
+
 const GET: Command = Command::new("get", get)
     .summary("Returns a key's string.")
     .syntax("key")
@@ -57,7 +68,7 @@ const GET: Command = Command::new("get", get)
 
 fn get(cx: &mut Context, mut args: Args) -> Result<()> {
     let record = cx.keyspace.read(args.key()?, Kind::String)?;
-    cx.reply.bulk_or_null(record.map(string::read));
+    reply_with(cx.reply, record);
     Ok(())
 }
 
@@ -72,7 +83,7 @@ fn mget(cx: &mut Context, args: Args) -> Result<()> {
     cx.reply.array(args.len());
     for key in args.keys() {
         let record = cx.keyspace.read_any(key).filter(|record| record.kind() == Kind::String);
-        cx.reply.bulk_or_null(record.map(string::read));
+        reply_with(cx.reply, record);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! SET and its relatives, which replace whatever a key held.
 
-use mooli_collections::{Kind, Record, string};
+use mooli_collections::{Kind, Record};
 
 use super::condition::Comparison;
 use crate::command::Access;
@@ -106,7 +106,7 @@ fn set(cx: &mut Context, mut args: Args) -> Result<()> {
     let options = if args.is_empty() { Options::default() } else { Options::parse(args, true)? };
     let deadline = options.deadline(cx)?;
     if options.get {
-        cx.reply.bulk_or_null(cx.keyspace.read(key, Kind::String)?.map(string::read));
+        super::reply_with(cx.reply, cx.keyspace.read(key, Kind::String)?);
     }
     let mut entry = cx.keyspace.entry_any(key);
     let mut allowed = options.exists.is_none_or(|exists| exists == entry.exists());

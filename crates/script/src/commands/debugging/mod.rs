@@ -142,7 +142,7 @@ fn serve(engine: &Engine, link: &Link, mut session: Session, input: &[u8], mut r
     // A script that never started has not said that the session is over.
     if !session.closing {
         link.client.mailbox.send(
-            &[b"*1\r\n+", END_OF_SESSION.as_bytes(), b"\r\n"],
+            &format!("*1\r\n+{END_OF_SESSION}\r\n").into_bytes().into(),
             0,
             MAX_UNSENT_BYTES,
         );
@@ -182,7 +182,7 @@ struct Remote {
 
 impl Console for Remote {
     fn send(&mut self, reply: &[u8]) {
-        self.link.client.mailbox.send(&[reply], 0, MAX_UNSENT_BYTES);
+        self.link.client.mailbox.send(&reply.to_vec().into(), 0, MAX_UNSENT_BYTES);
     }
 
     fn receive(&mut self) -> Option<Vec<Vec<u8>>> {
