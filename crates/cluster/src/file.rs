@@ -65,7 +65,7 @@ impl Saved {
         Self { version: VERSION, me, ip: String::new(), lone, seat: None, log: Log::default() }
     }
 
-    fn parse(text: &[u8]) -> io::Result<Self> {
+    pub fn parse(text: &[u8]) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             version: u32,

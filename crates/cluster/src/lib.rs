@@ -16,6 +16,18 @@ mod steward;
 pub mod topology;
 mod view;
 
+/// What the `bus` fuzz target drives.
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::bus::{End, Link, Petition, Publication, Request, Response};
+    pub use crate::bus::{decode, encode, frame};
+    pub use crate::failover::{Facts, Note, Order, Policy, Warden};
+    pub use crate::file::Saved;
+    pub use crate::migration::Shipment;
+    pub use crate::raft::Call;
+    pub use crate::view::View;
+}
+
 use std::ffi::OsStr;
 use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;

@@ -12,7 +12,7 @@ use mooli_engine::effects::{Position, Sink};
 use mooli_engine::keyspace::Locks;
 use mooli_engine::settings::Rejected;
 use mooli_engine::{Clock, Engine, Executor, Housekeeper, Keyspace, Origin, Session, Stop};
-use mooli_resp::{Limits, Parsed, Parser, Reply, encode_command, quote, split_words};
+use mooli_resp::{Limits, Parsed, Parser, Protocol, Reply, encode_command, quote, split_words};
 use parking_lot::Mutex;
 
 use crate::render;
@@ -66,6 +66,7 @@ struct Connection {
 
 pub struct Rig {
     pub engine: Arc<Engine>,
+    initial_config: Config,
     clock: Arc<FakeClock>,
     recorder: Arc<Recorder>,
     effects_shown: usize,
@@ -74,16 +75,21 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(install: impl Fn(&mut Engine)) -> Self {
-        Self::with_clock(install, Arc::default())
+        Self::with_config(Config::default(), install)
     }
 
-    fn with_clock(install: impl Fn(&mut Engine), clock: Arc<FakeClock>) -> Self {
-        let mut engine = Engine::new(Config::default(), clock.clone(), 1);
+    pub fn with_config(config: Config, install: impl Fn(&mut Engine)) -> Self {
+        Self::with_clock(config, install, Arc::default())
+    }
+
+    fn with_clock(config: Config, install: impl Fn(&mut Engine), clock: Arc<FakeClock>) -> Self {
+        let mut engine = Engine::new(config.clone(), clock.clone(), 1);
         install(&mut engine);
         let recorder = Arc::new(Recorder::default());
         engine.cut(|cut| cut.attach(recorder.clone())).expect("nothing else is running");
         Self {
             engine: Arc::new(engine),
+            initial_config: config,
             clock,
             recorder,
             effects_shown: 0,
@@ -113,8 +119,19 @@ impl Rig {
     /// Lets the client go on, and returns what it receives. The last line is `(closed)` if
     /// the server would close the connection.
     pub fn receive(&mut self, client: &str) -> Vec<String> {
+        let (replies, stop) = self.exchange(client, &[]);
+        let mut lines = render(&replies);
+        if matches!(stop, Stop::Close | Stop::Kill) {
+            lines.push("(closed)".into());
+        }
+        lines
+    }
+
+    /// Sends any bytes. Returns those that the client receives, and why no more has run.
+    pub fn exchange(&mut self, client: &str, bytes: &[u8]) -> (Vec<u8>, Stop) {
         let engine = self.engine.clone();
         let Connection { session, input, reply, times_out_at } = self.connection(client);
+        input.extend(bytes);
         let stop = loop {
             let progress = Executor::new(&engine).run(session, input, reply, &mut ());
             input.drain(..progress.consumed);
@@ -126,12 +143,21 @@ impl Rig {
             }
             break progress.stop;
         };
-        let mut lines = render(&std::mem::take(&mut reply.bytes));
+        let replies = std::mem::take(&mut reply.bytes);
         if matches!(stop, Stop::Close | Stop::Kill) {
             self.close(client);
-            lines.push("(closed)".into());
         }
-        lines
+        (replies, stop)
+    }
+
+    /// The RESP3 reply to a command that runs as the log's do, whatever clients have set up.
+    pub fn inspect(&self, db: usize, words: &[&[u8]]) -> Vec<u8> {
+        let mut session = Session::internal(&self.engine, Origin::Replay);
+        session.db = db;
+        let (mut input, mut reply) = (Vec::new(), Reply::new(Protocol::Resp3));
+        encode_command(&mut input, words);
+        Executor::new(&self.engine).run(&mut session, &input, &mut reply, &mut ());
+        reply.bytes
     }
 
     pub fn close(&mut self, client: &str) {
@@ -184,11 +210,12 @@ impl Rig {
         lines
     }
 
-    /// Panics unless the effects so far give a new engine the same data.
+    /// Panics unless the effects so far give a new engine the same data, and returns that engine.
     #[track_caller]
-    pub fn check_replay(&mut self, install: impl Fn(&mut Engine)) {
+    pub fn check_replay(&mut self, install: impl Fn(&mut Engine)) -> Self {
         self.engine.effects.pump();
-        let (copy, mut replies) = (Self::with_clock(install, self.clock.clone()), Reply::default());
+        let copy = Self::with_clock(self.initial_config.clone(), install, self.clock.clone());
+        let mut replies = Reply::default();
         let (log, mut at) = (self.recorder.0.lock().clone(), 0);
         let mut session = Session::internal(&copy.engine, Origin::Replay);
         while at < log.len() {
@@ -199,12 +226,13 @@ impl Rig {
         let failure = render(&replies.bytes).into_iter().find(|line| line.contains("(error)"));
         assert_eq!(failure, None, "replaying the effects");
         assert_eq!(self.data(), copy.data(), "the data, and what replaying its effects gives");
+        copy
     }
 
     /// Every key with its deadline and contents, as text that is equal for equal data.
     pub fn data(&self) -> BTreeMap<String, Vec<String>> {
         let engine = &*self.engine;
-        let (mut executor, mut data) = (Executor::new(engine), BTreeMap::new());
+        let mut data = BTreeMap::new();
         for db in 0..engine.databases {
             let keys = Keyspace::new(engine).transact(Locks::Roaming, |keyspace| {
                 keyspace.in_db(db, |keyspace| {
@@ -218,19 +246,13 @@ impl Rig {
                         .collect::<Vec<_>>()
                 })
             });
-            let mut session = Session::internal(engine, Origin::Replay);
-            session.db = db;
             for (key, kind) in keys.expect("nothing else is running") {
                 let read = |command: &str| {
                     let words: Vec<_> = command
                         .split(' ')
                         .map(|word| if word == "_" { &key } else { word.as_bytes() })
                         .collect();
-                    let (mut input, mut reply) =
-                        (Vec::new(), Reply::new(mooli_resp::Protocol::Resp3));
-                    encode_command(&mut input, &words);
-                    executor.run(&mut session, &input, &mut reply, &mut ());
-                    let line = render(&reply.bytes).remove(0);
+                    let line = render(&self.inspect(db, &words)).remove(0);
                     let mut items: Vec<_> =
                         line.trim_matches(['~', '[', ']', '{', '}']).split(", ").collect();
                     if matches!(kind, "set" | "hash") {

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-pub use link::MAX_PUBLICATION_BYTES;
-use link::{End, Link, Stream};
-pub use message::{Petition, Publication, Request, Response, SHIPMENT, encode, frame};
+use link::Stream;
+pub use link::{End, Link, MAX_PUBLICATION_BYTES};
+pub use message::{Petition, Publication, Request, Response, SHIPMENT, decode, encode, frame};
 use mooli_config::Config;
 use mooli_engine::Engine;
 pub use outbox::Outbox;
@@ -175,7 +175,7 @@ impl Bus {
         };
         let exchange = async {
             link.send(frame).await?;
-            message::decode(&link.receive().await?.1)
+            decode(&link.receive().await?.1)
         };
         let response = within(patience, exchange).await;
         let (mut idle, local_ip) = (self.idle.lock(), link.local_ip);

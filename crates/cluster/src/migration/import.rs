@@ -39,7 +39,7 @@ impl<'a> Shipment<'a> {
         (length <= MAX_PUBLICATION_BYTES as usize).then(|| frame(SHIPMENT, &parts))
     }
 
-    fn decode(body: &'a [u8]) -> Option<Self> {
+    pub fn decode(body: &'a [u8]) -> Option<Self> {
         let (transfer, rest) = body.split_first_chunk()?;
         let (floor, commands) = rest.split_first_chunk()?;
         Some(Self { transfer: Id(*transfer), token_floor: u64::from_be_bytes(*floor), commands })

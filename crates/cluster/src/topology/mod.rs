@@ -123,7 +123,7 @@ impl Topology {
     }
 
     /// Whether everything that is named exists, which one from a file or a peer is checked for.
-    pub(crate) fn is_consistent(&self) -> bool {
+    pub fn is_consistent(&self) -> bool {
         let shard_holds = |(id, shard): (&ShardId, &Shard)| {
             let belongs =
                 |life: &Life| self.members.get(&life.node).is_some_and(|it| it.shard == *id);
