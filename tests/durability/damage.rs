@@ -72,9 +72,9 @@ fn a_damaged_snapshot_stops_the_start_until_it_is_salvaged() {
 fn a_backup_is_restored_once_the_log_is_out_of_the_way() {
     let mut server = Server::start(mooli(), &[]);
     let (mut client, dump) = (server.client(), server.dir().join("dump.rdb"));
-    client.pipeline([&["SET", "state", "backed up"][..], &["SAVE"]]);
+    client.run_all(&["SET state backed-up", "SAVE"]);
     let backup = fs::read(&dump).unwrap();
-    client.pipeline([&["SAVE"][..], &["SET", "state", "later"]]);
+    client.run_all(&["SAVE", "SET state later"]);
     server.kill();
 
     fs::write(&dump, backup).unwrap();
@@ -83,7 +83,7 @@ fn a_backup_is_restored_once_the_log_is_out_of_the_way() {
         fs::remove_file(server.dir().join(name)).unwrap();
     }
     server.restart();
-    assert_eq!(server.client().run("GET state"), "backed up");
+    assert_eq!(server.client().run("GET state"), "backed-up");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_second_server_on_the_same_files_is_refused() {
 fn a_database_that_does_not_exist_stops_the_start() {
     for save in ["PING", "SAVE"] {
         let mut server = Server::start(mooli(), &[]);
-        server.client().pipeline([&["SELECT", "9"][..], &["SET", "a", "1"], &[save]]);
+        server.client().run_all(&["SELECT 9", "SET a 1", save]);
         server.kill();
         server.reconfigure(mooli(), &["--databases", "4"]);
         assert_refuses(&mut server, "cannot load");

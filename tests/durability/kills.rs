@@ -4,9 +4,9 @@
 //! that are not idempotent, so a lost write and a repeated one both show.
 
 use std::time::Duration;
-use std::{env, io, thread};
+use std::{io, thread};
 
-use mooli_testkit::{Client, Server, Value};
+use mooli_testkit::{Client, Server, Value, setting};
 
 use crate::{files, mooli, pad};
 
@@ -100,7 +100,7 @@ fn keep_saving(mut client: Client, command: &str, pause: Duration) -> io::Result
 
 #[test]
 fn no_acknowledged_write_is_lost_or_applied_twice() {
-    let rounds = env::var("MOOLI_KILL_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap());
+    let rounds = setting("MOOLI_KILL_ROUNDS", 12);
     let mut rng = fastrand::Rng::with_seed(rounds);
     let mut server = Server::start(mooli(), &["--auto-aof-rewrite-min-size", "64kb"]);
     pad(&mut server.client(), 3000);

@@ -6,6 +6,7 @@ mod fixtures;
 mod full_disk;
 mod kills;
 mod one_instant;
+#[path = "../support/sample.rs"]
 mod sample;
 mod settings;
 

@@ -24,9 +24,7 @@ fn values(client: &mut Client, database: u32) -> Vec<i64> {
 }
 
 fn run_all(client: &mut Client, lines: &str) {
-    let replies =
-        client.pipeline(lines.split("; ").map(|line| line.split(' ').collect::<Vec<_>>()));
-    assert!(!replies.iter().any(Value::is_error), "{replies:?}");
+    client.run_all(&lines.split("; ").collect::<Vec<_>>());
 }
 
 /// Each of `loads` is called with 0, 1, 2... on a connection of its own.

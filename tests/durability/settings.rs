@@ -30,7 +30,7 @@ fn without_save_rules_nothing_is_written_until_asked() {
     assert!(server.stop().success() && files(&server).is_empty());
 
     server.restart();
-    server.client().pipeline([&["SET", "a", "2"][..], &["SAVE"], &["SET", "a", "3"]]);
+    server.client().run_all(&["SET a 2", "SAVE", "SET a 3"]);
     assert_eq!(crash_and_restart(&mut server).run("GET a"), "2");
 }
 
@@ -109,9 +109,7 @@ fn the_log_compacts_by_itself() {
     let server = Server::start(mooli(), &["--auto-aof-rewrite-min-size", "10kb"]);
     let mut client = server.client();
     client.pipeline([["INCR", "counter"]; 2000]);
-    wait_until("the log is small", || {
-        client.info("aof_current_size").parse::<u64>().unwrap() < 11_000
-    });
+    wait_until("the log is small", || client.info_number("aof_current_size") < 11_000);
     wait_for_saves(&mut client);
     assert_ne!(client.info("aof_rewrites"), "0");
 }
@@ -121,7 +119,7 @@ fn a_deadline_that_passes_while_the_server_is_down_is_judged_as_it_was_then() {
     let mut server = Server::start(mooli(), &[]);
     let lines =
         ["MULTI", "SET kept 1 PX 50", "PERSIST kept", "SET gone 1 PX 50", "INCR gone", "EXEC"];
-    server.client().pipeline(lines.map(|line| line.split(' ').collect::<Vec<_>>()));
+    server.client().run_all(&lines);
     server.kill();
     thread::sleep(Duration::from_millis(60));
     server.restart();

@@ -11,11 +11,11 @@ mod network;
 mod registers;
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use fastrand::Rng;
-use mooli_testkit::{Cluster, Program, Router};
+use mooli_testkit::{Cluster, Program, Router, setting};
 use nemesis::{Fault, Nemesis};
 use network::Network;
 
@@ -55,10 +55,6 @@ impl Drop for Ending<'_> {
     fn drop(&mut self) {
         self.0.over.store(true, Ordering::Relaxed);
     }
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().expect("the setting is a number"))
 }
 
 /// Returns the violations among the registers, and those among the locks.

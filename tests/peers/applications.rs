@@ -7,13 +7,15 @@ use std::process::Command;
 
 use mooli_testkit::{Program, Server};
 
+use crate::mooli;
+
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const PYTHON: &str = "target/apps/venv/bin/python";
 const PATIENCE_SECONDS: &str = "180";
 
 /// Four workers, so that connections meet across threads on any machine.
 fn start() -> Server {
-    Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &["--io-threads", "4"])
+    Server::start(mooli(), &["--io-threads", "4"])
 }
 
 /// A program that is told where the servers are, and is ended if it takes too long.

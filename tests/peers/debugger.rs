@@ -5,6 +5,8 @@ use std::process::{Command, Stdio};
 
 use mooli_testkit::{Program, Server};
 
+use crate::mooli;
+
 const SCRIPT: &str = "\
 local step = tonumber(ARGV[1])
 local total = redis.call('INCRBY', KEYS[1], step)
@@ -14,7 +16,7 @@ return total * 2
 
 /// Debugs the script where `visits` is 10. Returns what the client printed, and `visits` afterwards.
 fn debug(peer: &str, mode: &str, typed: &str) -> (String, i64) {
-    let server = Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &[]);
+    let server = Server::start(mooli(), &[]);
     server.client().run("SET visits 10");
     let script = server.dir().join("script.lua");
     std::fs::write(&script, SCRIPT).unwrap();

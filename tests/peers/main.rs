@@ -9,3 +9,9 @@ mod debugger;
 mod differential;
 mod persistence;
 mod replication;
+
+use mooli_testkit::Program;
+
+fn mooli() -> Program {
+    Program::mooli(env!("CARGO_BIN_EXE_mooli"))
+}

@@ -1,6 +1,6 @@
 //! Files and DUMP payloads cross between mooli and real servers with equal contents.
 
-#[path = "../durability/sample.rs"]
+#[path = "../support/sample.rs"]
 mod sample;
 
 use std::fs;
@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 
 use mooli_testkit::{Client, Program, Server, dump, wait_until};
 
-fn mooli() -> Program {
-    Program::mooli(env!("CARGO_BIN_EXE_mooli"))
-}
+use crate::mooli;
 
 /// Every file under `dir`, by its path from there.
 fn contents(dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
@@ -102,7 +100,7 @@ fn dump_payloads_cross_both_ways() {
         let (peer, ours) =
             (Server::start(peer, &["--sanitize-dump-payload", "yes"]), Server::start(mooli(), &[]));
         fill(&mut peer.client(), false, field_deadlines);
-        peer.client().pipeline([&["SELECT", "9"][..], &["FLUSHDB"]]);
+        peer.client().run_all(&["SELECT 9", "FLUSHDB"]);
         let expected = dump(&mut peer.client());
         copy(&peer, &ours);
         expected.assert_same(&dump(&mut ours.client()));

@@ -5,10 +5,8 @@
 //!
 //! `MOOLI_ROUNDS` (default 12) and `MOOLI_SEED` (1) choose the run.
 
-use std::env;
-
 use fastrand::Rng;
-use mooli_testkit::{Server, wait_until};
+use mooli_testkit::{Server, setting, wait_until};
 
 use crate::{start, syncs};
 
@@ -62,8 +60,7 @@ fn cut_off(server: &Server) {
 
 #[test]
 fn every_round_ends_with_equal_data_and_resumes_where_it_can() {
-    let number = |name, default| env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (rounds, seed) = (number("MOOLI_ROUNDS", 12), number("MOOLI_SEED", 1));
+    let (rounds, seed) = (setting("MOOLI_ROUNDS", 12), setting("MOOLI_SEED", 1));
     let rng = &mut Rng::with_seed(seed);
     // A server starts as a replica of nobody, so that only the test moves its offset.
     let args =

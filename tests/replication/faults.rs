@@ -142,7 +142,7 @@ fn a_stalled_replica_is_dropped_at_its_limit() {
     replica.signal(libc::SIGSTOP);
     for _ in 0..60 {
         client.call(&["SET", "k", &value]);
-        assert!(client.info("mem_total_replication_buffers").parse::<usize>().unwrap() < 3 << 20);
+        assert!(client.info_number("mem_total_replication_buffers") < 3 << 20);
     }
     assert_eq!(client.info("connected_slaves"), "0");
     replica.signal(libc::SIGCONT);

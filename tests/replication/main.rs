@@ -1,5 +1,7 @@
 //! Replication between mooli processes. These tests need nothing installed.
 
+#[path = "../support/authority.rs"]
+mod authority;
 mod chaos;
 mod faults;
 mod roles;
@@ -27,5 +29,5 @@ fn replica_of(primary: &Server, args: &[&str]) -> Server {
 
 /// How many full syncs and partial ones `primary` has served.
 fn syncs(primary: &Server) -> [u64; 2] {
-    ["sync_full", "sync_partial_ok"].map(|field| primary.client().info(field).parse().unwrap())
+    ["sync_full", "sync_partial_ok"].map(|field| primary.client().info_number(field))
 }

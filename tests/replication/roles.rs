@@ -3,8 +3,8 @@
 use std::fs;
 
 use mooli_testkit::{Server, wait_until};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
+use crate::authority::Authority;
 use crate::{replica_of, start, syncs};
 
 fn role(server: &Server) -> String {
@@ -19,7 +19,7 @@ fn after_a_promotion_the_others_resume() {
     [&new, &other].iter().for_each(|replica| replica.assert_mirrors(&old));
     let mut blocked = old.client();
     blocked.send(&["BLPOP", "list", "0"]);
-    wait_until("it waits", || old.client().info("blocked_clients") == "1");
+    old.client().await_blocked(1);
 
     assert_eq!(new.client().run("REPLICAOF NO ONE"), "OK");
     assert_eq!(new.client().run("SET after 1"), "OK");
@@ -110,21 +110,10 @@ fn the_link_logs_in_and_announces_an_address() {
 
 #[test]
 fn the_link_uses_tls_and_trusts_only_its_authority() {
-    let directory = tempfile::tempdir().unwrap();
-    let write = |name: &str, pem: String| {
-        let path = directory.path().join(name);
-        fs::write(&path, pem).unwrap();
-        path.to_str().unwrap().to_owned()
-    };
-    let [ours, foreign] = [(); 2].map(|()| {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-    });
-    let key = KeyPair::generate().unwrap();
-    let leaf = CertificateParams::new(["mooli".into()]).unwrap().signed_by(&key, &ours).unwrap();
-    let (leaf, key) = (write("leaf", leaf.pem()), write("key", key.serialize_pem()));
-    let (ours, foreign) = (write("ours", ours.pem()), write("foreign", foreign.pem()));
+    let directories = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    directories.iter().for_each(|directory| Authority::new().equip(directory.path()));
+    let [leaf, key, ours, foreign] = [(0, "cert"), (0, "key"), (0, "ca"), (1, "ca")]
+        .map(|(at, name)| directories[at].path().join(name).display().to_string());
     let (files, port) = (
         ["--tls-cert-file", &leaf, "--tls-key-file", &key],
         mooli_testkit::free_port().to_string(),

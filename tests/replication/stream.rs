@@ -47,7 +47,7 @@ fn a_replica_refuses_writes_and_leaves_expiry_to_its_primary() {
     }
     assert_eq!(reader.run("HELLO 2").field("role").text(), "replica");
 
-    writer.pipeline([&["SET", "k", "v", "PX", "100"][..], &["CLIENT", "PAUSE", "100000", "WRITE"]]);
+    writer.run_all(&["MULTI", "SET k v PX 100", "CLIENT PAUSE 100000 WRITE", "EXEC"]);
     wait_until("the key has arrived", || reader.run("DBSIZE").integer() == 1);
     wait_until("the key is hidden", || reader.run("GET k").is_null());
     assert_eq!(reader.run("DBSIZE").integer(), 1);
@@ -100,6 +100,9 @@ fn a_dropped_link_resumes_unless_the_backlog_has_moved_on() {
     let replica = replica_of(&primary, &[]);
     let mut client = primary.client();
     assert!(client.run("CLIENT LIST TYPE replica").text().contains(" flags=S "));
+    wait_until("the replica is not counted as a client", || {
+        client.info("connected_clients") == "1"
+    });
     for (server, kind) in [(&primary, "replica"), (&replica, "master")] {
         let before = syncs(&primary);
         assert_eq!(server.client().call(&["CLIENT", "KILL", "TYPE", kind]).integer(), 1);

@@ -1,5 +1,7 @@
 //! The `mooli` program, as operators and clients meet it. These tests need nothing installed.
 
+#[path = "../support/authority.rs"]
+mod authority;
 mod cli;
 mod cluster;
 mod command_reference;

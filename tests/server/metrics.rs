@@ -1,3 +1,5 @@
+//! The Prometheus endpoint.
+
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 

@@ -1,7 +1,5 @@
 //! MIGRATE between two servers.
 
-mod slots;
-
 use std::io::{BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;

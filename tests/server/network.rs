@@ -40,7 +40,7 @@ fn a_declared_length_reserves_nothing() {
     wait_until("the frames are read", || {
         client.run("CLIENT LIST").text().matches("qbuf=28 ").count() == 20
     });
-    assert!(client.info("used_memory").parse::<usize>().unwrap() < 20 << 20);
+    assert!(client.info_number("used_memory") < 20 << 20);
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod example;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use mooli_testkit::{Client, Server, wait_until};
+use mooli_testkit::{Client, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 fn start() -> Server {
@@ -20,10 +20,6 @@ fn crowd(server: &Server, count: usize, command: &str) -> Vec<Client> {
     let words: Vec<_> = command.split(' ').collect();
     clients.iter_mut().for_each(|client| client.send(&words));
     clients
-}
-
-fn await_blocked(client: &mut Client, count: usize) {
-    wait_until("the clients block", || client.info("blocked_clients") == count.to_string());
 }
 
 #[test]
@@ -48,7 +44,7 @@ fn a_thousand_readers_cause_one_query() {
     setrlimit(files, Rlimit { current: limit.maximum, ..limit }).unwrap();
     let server = start();
     let mut readers = crowd(&server, 1000, "CACHE.GET k 60000 WAIT 60000");
-    await_blocked(&mut server.client(), 999);
+    server.client().await_blocked(999);
     let queries = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for reader in &mut readers {

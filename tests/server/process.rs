@@ -1,3 +1,5 @@
+//! Starting and stopping: bad settings, the log file, daemons, and what is locked by default.
+
 use std::fs;
 use std::os::unix::net::UnixDatagram;
 use std::process::{Command, Stdio};
@@ -83,7 +85,7 @@ fn config_rewrite_survives_a_restart() {
     }
     server.stop();
     server.restart();
-    assert_eq!(*server.client().run("CONFIG GET maxmemory").field("maxmemory"), "1073741824");
+    assert_eq!(server.client().config("maxmemory"), "1073741824");
     assert_eq!(server.client().run("AUTH app secret"), "OK");
 }
 

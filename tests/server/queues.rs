@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use mooli_testkit::{Client, Server, wait_until};
+use mooli_testkit::{Client, Server, setting, wait_until};
 
 use crate::start;
 
@@ -58,7 +58,7 @@ fn come_and_go(server: &Server, seed: u64, done: &AtomicBool) {
 
 #[test]
 fn no_job_is_lost_duplicated_or_stranded() {
-    let jobs = std::env::var("MOOLI_JOBS").map_or(1500, |jobs| jobs.parse().unwrap());
+    let jobs = setting("MOOLI_JOBS", 1500) as usize;
     let (server, done) = (&start(&["--io-threads", "4"]), &AtomicBool::new(false));
     let commands = [
         "BLMOVE stage:0 stage:1 LEFT RIGHT 0",

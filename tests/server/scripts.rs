@@ -1,12 +1,11 @@
 //! Scripts in the real server: endless ones, a full memory, and restarts.
 
-use mooli_testkit::{Client, Program, Server, wait_until};
+use mooli_testkit::{Client, Server, wait_until};
 
 const WORKERS: [&str; 2] = ["1", "4"];
 
 fn start(workers: &str) -> Server {
-    let args = ["--io-threads", workers, "--busy-reply-threshold", "10"];
-    Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &args)
+    crate::start(&["--io-threads", workers, "--busy-reply-threshold", "10"])
 }
 
 /// Sends an endless script, and returns its client once every worker answers BUSY.

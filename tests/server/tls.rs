@@ -1,3 +1,5 @@
+//! TLS for clients, and between the nodes of a cluster.
+
 use std::fs;
 use std::io::{self, BufReader, Write};
 use std::net::TcpStream;
@@ -5,38 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mooli_testkit::{Client, Cluster, Server, Value, encode, free_port};
-use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::version::{TLS12, TLS13};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
 };
 
+use crate::authority::Authority;
 use crate::{program, refusal};
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
 impl Authority {
-    fn new() -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    fn issue(&self) -> (Certificate, KeyPair) {
-        let (params, key) =
-            (CertificateParams::new(["localhost".into()]), KeyPair::generate().unwrap());
-        (params.unwrap().signed_by(&key, &self.0).unwrap(), key)
-    }
-
-    fn equip(&self, server: &Server) {
-        let (certificate, key) = self.issue();
-        for (name, pem) in
-            [("ca", self.0.pem()), ("cert", certificate.pem()), ("key", key.serialize_pem())]
-        {
-            fs::write(server.dir().join(name), pem).unwrap();
-        }
-    }
-
     /// A server with a certificate from this authority, and its TLS port.
     fn start(&self, more: &[&str]) -> (Server, u16) {
         let port = free_port();
@@ -44,7 +23,7 @@ impl Authority {
         let args =
             [&tls_port, "--tls-cert-file cert", "--tls-key-file key", "--tls-ca-cert-file ca"];
         let mut server = Server::stopped(program(), &[&args, more].concat());
-        self.equip(&server);
+        self.equip(&server.dir());
         server.restart();
         (server, port)
     }
@@ -148,7 +127,7 @@ fn certificates_are_reloaded_without_dropping_clients() {
     );
     assert!(old.connect(port, Some(&old), &TLS13).is_served());
 
-    new.equip(&server);
+    new.equip(&server.dir());
     assert_eq!(server.client().run("CONFIG SET tls-cert-file cert"), "OK");
     assert!(new.connect(port, Some(&new), &TLS13).is_served());
     assert!(!old.connect(port, Some(&old), &TLS13).is_served());
@@ -172,15 +151,13 @@ fn a_cluster_runs_over_tls_and_keeps_out_nodes_of_another_authority() {
             free_port()
         );
         let server = Cluster::node(&program(), &settings.split(' ').collect::<Vec<_>>());
-        authority.equip(&server);
+        authority.equip(&server.dir());
         fs::write(server.dir().join("ca"), ours.0.pem()).unwrap();
         server
     };
     let mut cluster = Cluster::lone([node(&ours), node(&ours)]).form(1);
-    let setting = |name| {
-        cluster.nodes[0].client().call(&["CONFIG", "GET", name]).items()[1].text().to_owned()
-    };
-    let (tls_port, bus_port) = (setting("tls-port"), setting("cluster-port"));
+    let [tls_port, bus_port] =
+        ["tls-port", "cluster-port"].map(|name| cluster.nodes[0].client().config(name));
     assert!(cluster.nodes[1].client().run("GET key").error().ends_with(&tls_port));
 
     cluster.adopt(node(&theirs));

@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::Value;
+use crate::{Value, wait_until};
 
 /// Long enough for a debug build on a busy machine; it turns a hang into a failure.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -76,6 +76,20 @@ impl Client {
         self.call(&line.split_whitespace().collect::<Vec<_>>())
     }
 
+    /// Like [`Self::run`] for several commands, as one pipeline.
+    #[track_caller]
+    pub fn run_each(&mut self, lines: &[&str]) -> Vec<Value> {
+        self.pipeline(lines.iter().map(|line| line.split_whitespace().collect::<Vec<_>>()))
+    }
+
+    /// Like [`Self::run_each`], and panics if any command fails.
+    #[track_caller]
+    pub fn run_all(&mut self, lines: &[&str]) {
+        for (line, reply) in lines.iter().zip(self.run_each(lines)) {
+            assert!(!reply.is_error(), "{line:.80}: {reply:?}");
+        }
+    }
+
     /// Sends a command and returns its reply, which may be [`Value::Error`].
     #[track_caller]
     pub fn call(&mut self, args: &[impl AsRef<[u8]>]) -> Value {
@@ -141,10 +155,23 @@ impl Client {
     /// The value of one field of `INFO everything`.
     #[track_caller]
     pub fn info(&mut self, field: &str) -> String {
-        let info = self.run("INFO everything");
-        match info.text().lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')) {
-            Some(value) => value.to_owned(),
-            None => panic!("INFO has no field {field}"),
-        }
+        self.run("INFO everything").line(field).to_owned()
+    }
+
+    #[track_caller]
+    pub fn info_number(&mut self, field: &str) -> u64 {
+        self.info(field).parse().expect("the field is a number")
+    }
+
+    /// The value of one setting.
+    #[track_caller]
+    pub fn config(&mut self, name: &str) -> String {
+        self.call(&["CONFIG", "GET", name]).field(name).text().to_owned()
+    }
+
+    /// Waits until exactly `count` clients of this one's server are blocked.
+    #[track_caller]
+    pub fn await_blocked(&mut self, count: u64) {
+        wait_until("the clients block", || self.info_number("blocked_clients") == count);
     }
 }

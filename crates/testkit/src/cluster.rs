@@ -64,8 +64,8 @@ impl Cluster {
             assert_eq!(client.run(&format!("CLUSTER ADDSLOTSRANGE {first} {}", end - 1)), "OK");
         }
         let (ip, port) = (self.nodes[0].address().ip(), self.nodes[0].port());
-        let bus_port = clients[0].run("CONFIG GET cluster-port");
-        let meet = format!("CLUSTER MEET {ip} {port} {}", bus_port.items()[1].text());
+        let bus_port = clients[0].config("cluster-port");
+        let meet = format!("CLUSTER MEET {ip} {port} {bus_port}");
         clients[1..].iter_mut().for_each(|client| assert_eq!(client.run(&meet), "OK"));
         for (index, client) in clients.iter_mut().enumerate().skip(shards) {
             let replicate = format!("CLUSTER REPLICATE {}", self.ids[index % shards]);

@@ -32,3 +32,8 @@ pub use dump::{Dump, Record, dump};
 pub use router::{Outcome, Router};
 pub use server::{Program, Server, free_port, wait_until};
 pub use value::Value;
+
+/// A number from the environment, with which a test can be run longer or with another seed.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect("the setting is a number"))
+}

@@ -129,6 +129,13 @@ impl Value {
         }
     }
 
+    /// What follows `name:` in a text of such lines, as INFO gives.
+    #[track_caller]
+    pub fn line(&self, name: &str) -> &str {
+        let found = self.text().lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+        found.unwrap_or_else(|| panic!("no line {name} in {self:?}"))
+    }
+
     fn string(&self) -> Option<&[u8]> {
         match self {
             Self::Simple(text) | Self::Double(text) | Self::BigNumber(text) => {

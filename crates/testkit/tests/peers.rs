@@ -18,9 +18,7 @@ const DATA: &[&str] = &[
 
 fn fill(server: &Server) -> Dump {
     let mut client = server.client();
-    for line in DATA {
-        assert!(!client.run(line).is_error(), "{line}");
-    }
+    client.run_all(DATA);
     dump(&mut client)
 }
 

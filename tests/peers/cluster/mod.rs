@@ -5,17 +5,15 @@ mod tools;
 
 use std::time::{Duration, Instant};
 
-use mooli_testkit::{Cluster, Program, Router, wait_until};
+use mooli_testkit::{Cluster, Router, wait_until};
+
+use crate::mooli;
 
 const NODE_TIMEOUT: Duration = Duration::from_secs(1);
 const SETTINGS: &[&str] = &["--cluster-node-timeout", "1000"];
 
-fn program() -> Program {
-    Program::mooli(env!("CARGO_BIN_EXE_mooli"))
-}
-
 pub fn start(shards: usize, replicas: usize) -> Cluster {
-    Cluster::start(&program(), shards, replicas, SETTINGS)
+    Cluster::start(&mooli(), shards, replicas, SETTINGS)
 }
 
 #[test]

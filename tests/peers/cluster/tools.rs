@@ -4,7 +4,8 @@ use std::process::Command;
 
 use mooli_testkit::{Cluster, Program, Router, wait_until};
 
-use super::{NODE_TIMEOUT, SETTINGS, program};
+use super::{NODE_TIMEOUT, SETTINGS};
+use crate::mooli;
 
 const KEYS: usize = 2000;
 
@@ -38,7 +39,7 @@ fn slots_of(cluster: &Cluster, node: usize) -> i64 {
 #[test]
 #[ignore = "needs valkey-cli: run scripts/test-peers"]
 fn valkey_cli_grows_repairs_and_shrinks_a_cluster() {
-    let node = || Cluster::node(&program(), SETTINGS);
+    let node = || Cluster::node(&mooli(), SETTINGS);
     let mut cluster = Cluster::lone([(); 6].map(|()| node()));
     let addresses: Vec<_> = cluster.addresses().iter().map(ToString::to_string).collect();
     let seed = &addresses[0];

@@ -20,7 +20,9 @@ mod vocabulary;
 use std::collections::BTreeMap;
 use std::env;
 
-use mooli_testkit::Program;
+use mooli_testkit::{Program, setting};
+
+use crate::mooli;
 
 use episode::Author;
 use referee::Referee;
@@ -31,10 +33,9 @@ const MOST_DIFFERENCES: usize = 60;
 #[test]
 #[ignore = "needs Redis: run scripts/test-peers"]
 fn mooli_agrees_with_redis() {
-    let mooli = Program::mooli(env!("CARGO_BIN_EXE_mooli"));
     let families = env::var("MOOLI_FAMILIES").ok();
     let commands = setting("MOOLI_COMMANDS", 1_000_000);
-    assert_none(&differences(mooli, families.as_deref(), commands));
+    assert_none(&differences(mooli(), families.as_deref(), commands));
 }
 
 /// Otherwise the grammar reaches behaviour that is random or depends on time.
@@ -49,10 +50,6 @@ fn redis_agrees_with_itself() {
 fn a_server_that_differs_is_noticed() {
     let found = differences(Program::valkey(), Some("strings"), 2_000);
     assert!(!found.is_empty(), "Valkey lacks several of Redis 8's string commands");
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().expect("the setting is a number"))
 }
 
 fn assert_none(differences: &[String]) {

@@ -4,22 +4,18 @@
 
 mod sentinel;
 
-use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use mooli_testkit::{Client, Program, Server, Value, dump, wait_until};
+use mooli_testkit::{Client, Program, Server, Value, dump, setting, wait_until};
 
 use crate::differential::episode::Author;
+use crate::mooli;
 
 const VOLATILE: &[&str] = &["--save", "", "--repl-diskless-sync-delay", "0"];
 const LIBRARY: &str = "#!lua name=NAME\nredis.register_function('NAME', function() return 7 end)";
 /// Redis and mooli cap this counter at the entries ever added, and Valkey does not.
 const SET_BY_HAND: &str = "ENTRIESREAD";
-
-fn mooli() -> Program {
-    Program::mooli(env!("CARGO_BIN_EXE_mooli"))
-}
 
 /// Sends one episode to a database of its own, as far as its commands stay there.
 fn play(primary: &Server, author: &Author, seed: u64, left_out: &[&str]) {
@@ -79,7 +75,7 @@ fn assert_mirrors(replica: &Server, primary: &Server, is_exact: bool) {
 /// Syncs under writes, goes on with the stream, and compares the data after every few episodes.
 /// Then the two swap roles without a full sync.
 fn replicate(primary: Program, replica: Program, primary_args: &[&str], left_out: &[&str]) {
-    let episodes: u64 = env::var("MOOLI_EPISODES").map_or(40, |text| text.parse().unwrap());
+    let episodes = setting("MOOLI_EPISODES", 40);
     let is_exact = primary == mooli();
     let primary = Server::start(primary, &[VOLATILE, primary_args].concat());
     let replica = Server::start(replica, VOLATILE);

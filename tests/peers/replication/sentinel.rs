@@ -6,9 +6,8 @@ use std::process::{Command, Stdio};
 
 use mooli_testkit::{Program, Server, wait_until};
 
-use super::mooli;
-
-const PYTHON: &str = "target/apps/venv/bin/python";
+use crate::applications::PYTHON;
+use crate::mooli;
 
 fn start_from_file(program: Program, text: &str, args: &[&str]) -> Server {
     let mut server = Server::stopped(program, &[&["./server.conf"], args].concat());

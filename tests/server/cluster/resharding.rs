@@ -1,6 +1,6 @@
 //! Slots that move between the nodes of a cluster.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mooli_testkit::{Cluster, Router, dump, wait_until};
 
@@ -73,7 +73,8 @@ fn writes_during_a_migration_follow_it_and_a_cancelled_one_leaves_nothing() {
     assert_eq!(cluster.await_migrations(0), ["cancelled"]);
     assert_eq!(source.run("CLUSTER CANCELSLOTMIGRATIONS").error(), "ERR No migrations ongoing");
     source.run("DEL {b}gone");
-    source.run("SET {b}saved 1 PX 1000");
+    source.run("SET {b}saved 1 PX 4000");
+    let deadline = Instant::now() + Duration::from_secs(4);
 
     start_stuck(&cluster);
     assert_eq!(source.run("PERSIST {b}saved").integer(), 1);
@@ -83,7 +84,7 @@ fn writes_during_a_migration_follow_it_and_a_cancelled_one_leaves_nothing() {
         "ERR Slot ranges in migrations overlap"
     );
     // The deadline in the snapshot passes.
-    std::thread::sleep(Duration::from_secs(1));
+    std::thread::sleep(deadline.saturating_duration_since(Instant::now()));
     cluster.nodes[2].signal(libc::SIGCONT);
     assert_eq!(cluster.await_migrations(0), ["success", "cancelled"]);
     cluster.wait_until_whole();
