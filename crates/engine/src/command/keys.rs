@@ -37,6 +37,8 @@ pub enum Search {
     Counted { count_at: usize, step: usize },
     /// Only the command's own option parser can tell.
     Custom(Finder),
+    /// Keys that the call does not name, if this says that it reaches any. Such a call roams.
+    Unnamed(fn(&[&[u8]]) -> bool),
 }
 
 /// One run of keys. By default the command only looks at their metadata.
@@ -78,6 +80,11 @@ impl Keys {
     /// The keys that `finder` lists. They must be all that the handler touches.
     pub const fn found_by(finder: Finder) -> Self {
         Self::new(Search::Custom(finder))
+    }
+
+    /// The keys that a call goes on to find by itself, if `reaches` says that it does.
+    pub const fn unnamed_if(reaches: fn(&[&[u8]]) -> bool) -> Self {
+        Self::new(Search::Unnamed(reaches))
     }
 
     const fn with(mut self, access: Access) -> Self {
@@ -147,6 +154,7 @@ impl Keys {
                 };
                 (count_at + 1, count.saturating_mul(step).saturating_add(count_at), step)
             }
+            Search::Unnamed(reaches) => return !reaches(words),
             Search::Custom(finder) => {
                 // Listed first, so that `found` need not live in memory for the usual searches.
                 let mut positions = Vec::new();

@@ -176,8 +176,15 @@ impl Command {
         self
     }
 
-    /// Calls `found` with the position of each key in `words`. Returns false if the call is
-    /// too malformed for its keys to be known.
+    /// Whether this call reaches keys besides those that it names, as SORT does with a pattern.
+    pub fn reaches_unnamed_keys(&self, words: &[&[u8]]) -> bool {
+        self.keys
+            .iter()
+            .any(|keys| matches!(keys.search, Search::Unnamed(reaches) if reaches(words)))
+    }
+
+    /// Calls `found` with the position of each key in `words`. Returns false if there may be
+    /// others, because the call is malformed or reaches keys that it does not name.
     #[inline(always)]
     pub fn find_keys(&self, words: &[&[u8]], mut found: impl FnMut(usize, &Keys)) -> bool {
         let mut known = true;

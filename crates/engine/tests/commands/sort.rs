@@ -1,4 +1,6 @@
-use mooli_transcript::transcript;
+use mooli_engine::Keyspace;
+use mooli_engine::keyspace::Locks;
+use mooli_transcript::{Rig, transcript};
 
 #[test]
 fn elements_sort_as_numbers_or_as_bytes() {
@@ -69,4 +71,19 @@ fn patterns_need_the_right_to_read_every_key() {
         (error) NOPERM ...
         "#,
     );
+}
+
+#[test]
+fn only_a_call_with_a_pattern_waits_for_the_roaming_lock() {
+    let mut rig = Rig::new(|_| {});
+    rig.send("", "RPUSH list 2 1");
+    rig.send("", "MSET w1 2 w2 1");
+    let engine = rig.engine.clone();
+    let roam = Keyspace::new(&engine).transact(Locks::Roaming, |_| {
+        assert_eq!(rig.send("", "SORT list GET # STORE sorted"), ["(integer) 2"]);
+        assert_eq!(rig.send("", "SORT_RO list BY w*"), [""; 0]);
+    });
+    roam.unwrap();
+    assert_eq!(rig.receive(""), [r#"["2", "1"]"#]);
+    assert_eq!(rig.send("", "COMMAND GETKEYS SORT list BY w* STORE to"), [r#"["list", "to"]"#]);
 }

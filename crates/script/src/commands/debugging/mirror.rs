@@ -69,7 +69,8 @@ impl<'e> Mirror<'e> {
             }
             cx.authorize(args)?;
             cx.command.find_keys(args, |position, _| keys.push(args[position]));
-            let roams = cx.command.flags.contains(Flags::ROAMS);
+            let roams =
+                cx.command.flags.contains(Flags::ROAMS) || cx.command.reaches_unnamed_keys(args);
             // SORT would ask this itself, but of the scratch engine.
             if roams && !keys.is_empty() && !cx.may_read_any_key(args) {
                 return Err(Error::other("ERR Debugging this command needs access to all keys"));

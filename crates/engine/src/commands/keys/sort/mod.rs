@@ -1,6 +1,6 @@
-//! SORT, over a list, set or sorted set. Its patterns reach keys that it does not declare, so it
-//! roams. What it stores is logged as the finished list, as a set's order differs between
-//! processes.
+//! SORT, over a list, set or sorted set. A pattern reaches keys that the call does not name, so a
+//! call with one roams. What it stores is logged as the finished list, as a set's order differs
+//! between processes.
 
 mod options;
 mod pattern;
@@ -23,19 +23,22 @@ use crate::{
 /// The most elements in one logged RPUSH.
 const LOGGED_AT_ONCE: usize = 1024;
 
+const BY_PATTERN: Keys =
+    Keys::unnamed_if(|words| words.iter().skip(2).any(|word| word.contains(&b'*'))).read();
+
 pub const SORT: Command = Command::new("sort", |cx, args| sort(cx, args, true))
     .summary("Orders the elements of a list, set or sorted set, and returns or stores them.")
     .syntax("key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA] [STORE destination]")
     .arity(Arity::AtLeast(2))
-    .keys(&[Keys::at(1).read(), Keys::found_by(options::find_destination).overwrite()])
-    .flags(&[Flags::WRITE, Flags::DENYOOM, Flags::DANGEROUS, Flags::ROAMS]);
+    .keys(&[Keys::at(1).read(), BY_PATTERN, Keys::found_by(options::find_destination).overwrite()])
+    .flags(&[Flags::WRITE, Flags::DENYOOM, Flags::DANGEROUS]);
 
 pub const SORT_RO: Command = Command::new("sort_ro", |cx, args| sort(cx, args, false))
     .summary("Returns the elements of a list, set or sorted set in order.")
     .syntax("key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] [ASC | DESC] [ALPHA]")
     .arity(Arity::AtLeast(2))
-    .keys(&[Keys::at(1).read()])
-    .flags(&[Flags::READONLY, Flags::DANGEROUS, Flags::ROAMS]);
+    .keys(&[Keys::at(1).read(), BY_PATTERN])
+    .flags(&[Flags::READONLY, Flags::DANGEROUS]);
 
 fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
     let key = args.key()?;
@@ -68,6 +71,9 @@ fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
     } else {
         cx.reply.array(elements.len() * options.gets.len());
         for (element, get) in rows {
+            if cx.reply.is_overflowed() {
+                break;
+            }
             get.look_up(cx.keyspace, element, |value| cx.reply.bulk_or_null(value));
         }
     }

@@ -90,7 +90,7 @@ fn write_key_specification(reply: &mut Reply, keys: &Keys) {
                 &[("keynumidx", 0), ("firstkey", 1), ("keystep", step as i64)],
             );
         }
-        Search::Custom(_) => {
+        Search::Custom(_) | Search::Unnamed(_) => {
             write_step(reply, "begin_search", "unknown", &[]);
             write_step(reply, "find_keys", "unknown", &[]);
         }

@@ -137,7 +137,9 @@ fn keys(cx: &mut Context, args: Args, write: fn(&mut Reply, &[u8], Access)) -> R
         return Err(Error::other("ERR Invalid number of arguments specified for command"));
     }
     let mut found = Vec::new();
-    if !command.find_keys(words, |at, keys| found.push((words[at], keys.access_in(words)))) {
+    let is_all =
+        command.find_keys(words, |at, keys| found.push((words[at], keys.access_in(words))));
+    if !is_all && !command.reaches_unnamed_keys(words) {
         found.clear();
     }
     if found.is_empty() && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
