@@ -46,11 +46,16 @@ impl Queue {
         cx.reply.array(self.commands.len());
         let mut at = 0;
         for &(id, count) in &self.commands {
+            // Past its limit the reply will never be sent, and must stop growing.
+            let worthless_from = cx.reply.is_overflowed().then_some(cx.reply.bytes.len());
             let mut nested = cx.nested(&cx.engine.commands.all()[id], Nesting::Exec, None);
             let (words, hashes) = (&words[at..at + count], &self.hashes[at..at + count]);
             match nested.authorize(words) {
                 Ok(()) => nested.run(words, hashes),
                 Err(error) => nested.reject(error),
+            }
+            if let Some(len) = worthless_from {
+                cx.reply.bytes.truncate(len);
             }
             at += count;
         }

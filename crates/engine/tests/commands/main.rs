@@ -13,6 +13,7 @@ mod keys;
 mod list;
 mod memory;
 mod pubsub;
+mod reply_limit;
 mod set;
 mod sort;
 mod stream;
