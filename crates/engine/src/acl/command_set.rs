@@ -8,24 +8,19 @@ use super::Category;
 use super::rule::{RuleError, is_word};
 use crate::command::{Registered, Registry};
 
-/// Redis commands that mooli lacks, wholly or in part. Rules may name them,
-/// so that existing ACL files load.
+/// Commands and categories of Redis that mooli lacks, wholly or in part. Rules may name them, so
+/// that existing ACL files load.
 const ABSENT: &[&str] = &[
+    "@array",
     "cluster",
-    "failover",
-    "migrate",
+    "hotkeys",
     "module",
     "pfdebug",
     "pfselftest",
-    "psync",
-    "replconf",
-    "replicaof",
-    "restore-asking",
-    "role",
-    "slaveof",
-    "sync",
-    "wait",
-    "waitaof",
+    "trimslots",
+    "xcfgset",
+    "xidmprecord",
+    "xnack",
 ];
 
 #[derive(Clone, Default)]
@@ -68,8 +63,7 @@ impl CommandSet {
         if subject == b"@all" {
             *self = Self::all(allow);
             return Ok(());
-        } else if let Some(name) = subject.strip_prefix(b"@") {
-            let category = Category::named(name).ok_or(RuleError::UnknownCommand)?;
+        } else if let Some(category) = subject.strip_prefix(b"@").and_then(Category::named) {
             let members = registry.all().iter().filter(|c| Category::of(c).contains(category));
             members.for_each(|command| self.set(command, allow, registry));
         } else if let Some(command) = find(registry, &subject) {

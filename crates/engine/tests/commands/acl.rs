@@ -68,10 +68,10 @@ fn requirepass_guards_new_connections() {
 fn rules_are_reported_in_a_form_that_rebuilds_the_user() {
     transcript(
         r#"
-        > ACL SETUSER u ON >abc %R~a %w~a %W~b &c +@READ +config|get -get +config +select|0 (~d +set) -replicaof
+        > ACL SETUSER u ON >abc %R~a %w~a %W~b &c +@READ +config|get -get +config +select|0 (~d +set) -pfdebug
         OK
         > ACL LIST
-        ["user default on nopass sanitize-payload ~* &* +@all", "user u on sanitize-payload #ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad ~a %W~b resetchannels &c -@all +@read -get +config +select|0 -replicaof (~d resetchannels -@all +set)"]
+        ["user default on nopass sanitize-payload ~* &* +@all", "user u on sanitize-payload #ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad ~a %W~b resetchannels &c -@all +@read -get +config +select|0 -pfdebug (~d resetchannels -@all +set)"]
         > ACL SETUSER u off +nope
         (error) ERR Error in ACL SETUSER modifier '+nope': Unknown command or category name in ACL
         > ACL SETUSER u off (+get
@@ -359,6 +359,24 @@ fn a_blocked_client_is_checked_again_before_it_is_served() {
         ["from", "job"]
         > ACL LOG
         [["count", 1, "reason", "key", "context", "toplevel", "object", "to", ... user=u ...]]
+        "#,
+    );
+}
+
+#[test]
+fn rules_may_name_what_only_redis_has() {
+    transcript(
+        r#"
+        > ACL SETUSER u +xnack -hotkeys|start +module|load -@array
+        OK
+        > ACL SETUSER u -@arrays
+        (error) ERR Error in ACL SETUSER modifier '-@arrays': Unknown command or category name in ACL
+        > ACL SETUSER u -restore-asking|a
+        (error) ERR Error in ACL SETUSER modifier ...: Unknown command or category name in ACL
+        > ACL SETUSER u ~* +restore-asking|a
+        OK
+        > ACL DRYRUN u RESTORE-ASKING a 0 payload
+        OK
         "#,
     );
 }
