@@ -2,7 +2,7 @@
 
 use crate::pubsub::Scope;
 use crate::state::Conditions;
-use crate::{Args, Arity, Command, Context, Flags, Keys, Nesting, Origin, Result};
+use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Nesting, Origin, Result};
 
 pub const COMMANDS: &[Command] = &[
     SUBSCRIBE,
@@ -50,6 +50,9 @@ fn confirm(cx: &mut Context, verb: &str, name: Option<&[u8]>, count: usize) {
 }
 
 fn subscribe(cx: &mut Context, args: Args, scope: Scope) -> Result<()> {
+    if scope == Scope::Shard && cx.nesting != Nesting::Direct {
+        return Err(Error::other("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client"));
+    }
     for name in args.rest() {
         let count = cx.engine.pubsub.subscribe(&cx.session.client, scope, name);
         confirm(cx, scope.verbs()[0], Some(name), count);

@@ -1,5 +1,8 @@
 //! The figures that INFO and MEMORY show.
 
+use std::sync::atomic::Ordering;
+
+use crate::client::Class;
 use crate::info::Fields;
 use crate::{Context, Engine};
 
@@ -81,10 +84,9 @@ pub(super) fn memory_section(cx: &mut Context, fields: &mut Fields) {
         fields.add(format_args!("{name}_ratio"), format_args!("{:.2}", ratio(outer, inner)));
         fields.add(format_args!("{name}_bytes"), outer as i64 - inner as i64);
     }
-    let clients = engine.clients.list();
-    fields.add("mem_clients_normal", clients.iter().map(|one| one.memory_bytes()).sum::<usize>());
-    // Everything on the heap counts towards the limit.
-    fields.add("mem_not_counted_for_evict", 0);
+    let clients = engine.clients.list().into_iter().filter(|one| one.class() != Class::Replica);
+    fields.add("mem_clients_normal", clients.map(|one| one.memory_bytes()).sum::<usize>());
+    fields.add("mem_not_counted_for_evict", engine.memory.exempt_bytes.load(Ordering::Relaxed));
     fields.add("mem_allocator", if usage.used > 0 { "mooli" } else { "libc" });
     fields.add("active_defrag_running", u8::from(engine.memory.compaction.is_running()));
     fields.add("lazyfree_pending_objects", engine.chores.pending_objects());

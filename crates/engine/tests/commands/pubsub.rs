@@ -117,3 +117,21 @@ fn broadcast_tracking_gathers_a_commands_keys_by_prefix() {
         "#,
     );
 }
+
+#[test]
+fn a_transaction_may_subscribe_but_not_to_a_shard() {
+    transcript(
+        r#"
+        > MULTI
+        OK
+        > SSUBSCRIBE a
+        QUEUED
+        > SUBSCRIBE a
+        QUEUED
+        > ECHO x
+        QUEUED
+        > EXEC
+        [(error) ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client, ["subscribe", "a", 1], "x"]
+        "#,
+    );
+}

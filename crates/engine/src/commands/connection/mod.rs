@@ -45,11 +45,16 @@ fn ping(cx: &mut Context, args: Args) -> Result<()> {
     Ok(())
 }
 
-const ECHO: Command = Command::new("echo", ping)
+const ECHO: Command = Command::new("echo", echo)
     .summary("Answers with the message.")
     .syntax("message")
     .arity(Arity::Exactly(2))
     .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]);
+
+fn echo(cx: &mut Context, mut args: Args) -> Result<()> {
+    cx.reply.bulk(args.bytes()?);
+    Ok(())
+}
 
 const SELECT: Command = Command::new("select", select)
     .summary("Chooses the connection's database.")

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use crate::client::Class;
 use crate::commands::connection::REDIS_VERSION;
 use crate::info::{Fields, Section};
 use crate::pubsub::Scope;
@@ -74,7 +75,7 @@ fn clients(cx: &mut Context, fields: &mut Fields) {
     let largest = |pick: fn(&crate::Client) -> usize| {
         all.iter().map(|client| pick(client)).max().unwrap_or(0)
     };
-    fields.add("connected_clients", all.len());
+    fields.add("connected_clients", count(&|client| client.class() != Class::Replica));
     fields.add("maxclients", cx.keyspace.config().maxclients);
     fields.add(
         "client_recent_max_input_buffer",
