@@ -35,12 +35,11 @@ pub struct Deferred(usize);
 /// Appends a line of a type byte and a length.
 #[inline(always)]
 fn header(out: &mut Vec<u8>, kind: u8, len: usize) {
+    let digit = |place: usize| b'0' + (len / place % 10) as u8;
     match len {
-        0..10 => out.extend_from_slice(&[kind, b'0' + len as u8, b'\r', b'\n']),
-        10..100 => {
-            let (tens, units) = (len as u8 / 10, len as u8 % 10);
-            out.extend_from_slice(&[kind, b'0' + tens, b'0' + units, b'\r', b'\n']);
-        }
+        0..10 => out.extend_from_slice(&[kind, digit(1), b'\r', b'\n']),
+        10..100 => out.extend_from_slice(&[kind, digit(10), digit(1), b'\r', b'\n']),
+        100..1000 => out.extend_from_slice(&[kind, digit(100), digit(10), digit(1), b'\r', b'\n']),
         _ => line(out, kind, itoa::Buffer::new().format(len).as_bytes()),
     }
 }

@@ -71,7 +71,7 @@ pub struct Awaited {
     pub missing: usize,
 }
 
-/// The number below 100 on the line that `input` starts with after `kind`, and what follows
+/// The number below 1000 on the line that `input` starts with after `kind`, and what follows
 /// that line. No limit is so low that it needs checking.
 #[inline(always)]
 fn short_line(input: &[u8], kind: u8) -> Option<(usize, &[u8])> {
@@ -85,6 +85,15 @@ fn short_line(input: &[u8], kind: u8) -> Option<(usize, &[u8])> {
         {
             Some((digit(tens) * 10 + digit(units), rest))
         }
+        [
+            first,
+            hundreds @ b'1'..=b'9',
+            tens @ b'0'..=b'9',
+            units @ b'0'..=b'9',
+            b'\r',
+            _,
+            ref rest @ ..,
+        ] if first == kind => Some((digit(hundreds) * 100 + digit(tens) * 10 + digit(units), rest)),
         _ => None,
     }
 }

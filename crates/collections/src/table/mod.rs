@@ -55,6 +55,21 @@ impl Element for Blob {
     }
 }
 
+/// Equality, without a call for keys of the usual lengths.
+#[inline(always)]
+pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.last_chunk::<N>() == b.last_chunk() && a.first_chunk::<N>() == b.first_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            8..16 => same_ends::<8>(a, b),
+            16..=32 => same_ends::<16>(a, b),
+            33..=64 => same_ends::<32>(a, b),
+            _ => a == b,
+        }
+}
+
 /// Where an element is, until the next insertion or removal. Index a table with it.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {

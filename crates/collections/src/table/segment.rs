@@ -4,7 +4,7 @@
 //! Order ends a failed search early, and lets the array be rebuilt at any size from the
 //! tags alone, without touching an element.
 
-use super::{Element, KeyHash, NEVER};
+use super::{Element, KeyHash, NEVER, same_bytes};
 use crate::{Blob, prefetch};
 
 /// How many slots a search looks at in one step.
@@ -37,21 +37,6 @@ fn is_full(len: usize, homes: u16) -> bool {
 fn size_for(len: usize) -> usize {
     let least = len + len / 7 + 3;
     least.next_multiple_of(1 << least.ilog2().saturating_sub(2))
-}
-
-/// Equality, without a call for keys of the usual lengths.
-#[inline(always)]
-fn same(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len()
-        && match a.len() {
-            8..16 => {
-                a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk()
-            }
-            16..=32 => {
-                a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk()
-            }
-            _ => a == b,
-        }
 }
 
 impl<T: Element> Segment<T> {
@@ -135,7 +120,7 @@ impl<T: Element> Segment<T> {
         let tag = self.tag(hash.0);
         if let Some(index) = hash.hint().map(|distance| self.home(tag) + distance)
             && let Some(element) = self.tagged(index, tag)
-            && same(element.key(), key)
+            && same_bytes(element.key(), key)
         {
             return Some(index);
         }
@@ -145,7 +130,7 @@ impl<T: Element> Segment<T> {
     #[inline(never)]
     fn search(&self, tag: u16, key: &[u8]) -> Option<usize> {
         let mut index = self.seek(tag);
-        while !same(self.tagged(index, tag)?.key(), key) {
+        while !same_bytes(self.tagged(index, tag)?.key(), key) {
             index += 1;
         }
         Some(index)

@@ -54,7 +54,7 @@ impl Executor<'_> {
             }
         }
         if self.reading.conditions().is_empty()
-            && !session.in_transaction()
+            && !(session.in_transaction() && command.flags.contains(Flags::NO_MULTI))
             && !session.client.is_subscribed()
         {
             return Ok(Admission::Run);

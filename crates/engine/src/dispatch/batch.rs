@@ -3,19 +3,24 @@
 //! Following a pointer needs the stripe, as another thread may free what it points at; a busy
 //! one is passed over. But taking a lock waits for the address translations before it, so
 //! addresses are gathered under the locks and then asked for in one burst, where those overlap.
+//! A record's length is in its first line, so the rest is asked for on the guess that it is about
+//! as long as those before it.
 
-use mooli_collections::{Contents, KeyHash, Stage, prefetch_64_bytes};
+use mooli_collections::table::same_bytes;
+use mooli_collections::{Contents, KeyHash, Stage, prefetch, prefetch_64_bytes};
 use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
 
 use crate::command::Registered;
 use crate::keyspace::stripe_of;
-use crate::{Engine, Flags, Origin, Session};
+use crate::{Engine, Flags, Key, Keyspace, Origin, Session};
 
 /// A batch ends after this many commands, or once it has this many words: enough to overlap
 /// their cache misses, and few enough that the lines are still there when they are used.
 const MAX_COMMANDS: usize = 64;
 const MAX_WORDS: usize = 192;
 const MAX_PREFETCHED_KEYS: usize = 256;
+/// Further into a record, the processor sees for itself what is being read.
+const MAX_PREFETCHED_BYTES: usize = 1 << 10;
 
 /// One command, ready to run.
 #[derive(Clone, Copy)]
@@ -48,6 +53,7 @@ pub(super) struct Batch<'a, 'e> {
     engine: &'e Engine,
     origin: Origin,
     db: usize,
+    record_bytes: usize,
     items: Vec<Item<'e>>,
     words: Vec<&'a [u8]>,
     hashes: Vec<KeyHash>,
@@ -60,9 +66,10 @@ pub(super) struct Batch<'a, 'e> {
 
 impl<'a, 'e> Batch<'a, 'e> {
     #[inline]
-    pub fn new(engine: &'e Engine, session: &Session) -> Self {
+    pub fn new(keyspace: &Keyspace<'e>, session: &Session) -> Self {
         Self {
-            engine,
+            engine: keyspace.engine,
+            record_bytes: keyspace.usual_record_bytes.min(MAX_PREFETCHED_BYTES),
             origin: session.origin,
             db: session.db,
             items: Vec::with_capacity(MAX_COMMANDS),
@@ -133,7 +140,7 @@ impl<'a, 'e> Batch<'a, 'e> {
     fn identify(&mut self) {
         let Self { engine, origin, db, .. } = *self;
         self.hashes = vec![KeyHash(0); self.words.len()];
-        let mut first = 0;
+        let (mut first, mut latest) = (0, None::<Key>);
         for item in &mut self.items {
             let words = &self.words[first..item.words_end];
             item.command = engine.commands.find_for(origin, words);
@@ -142,8 +149,12 @@ impl<'a, 'e> Batch<'a, 'e> {
                     words,
                     #[inline(always)]
                     |position, _| {
-                        let hash = engine.placement.key(words[position]).hash;
-                        engine.prefetch_stripe(stripe_of(hash), db);
+                        // Commands often come in runs on one key, as INCR and EXPIRE do.
+                        if latest.is_none_or(|key| !same_bytes(key.bytes, words[position])) {
+                            let key = latest.insert(engine.placement.key(words[position]));
+                            engine.prefetch_stripe(key.stripe(), db);
+                        }
+                        let hash = latest.map_or(KeyHash(0), |key| key.hash);
                         self.hashes[first + position] = hash;
                         self.keys.push(first + position);
                         self.stripes.push(stripe_of(hash));
@@ -166,18 +177,27 @@ impl<'a, 'e> Batch<'a, 'e> {
         let mut addresses = vec![std::ptr::null(); self.keys.len().min(MAX_PREFETCHED_KEYS)];
         self.prefetch_stage(Stage::Slot, &mut addresses);
         self.prefetch_stage(Stage::Element, &mut addresses);
+        if self.record_bytes > 64 {
+            for address in addresses.into_iter().filter(|address| !address.is_null()) {
+                let lines = (127..self.record_bytes + 63).step_by(64);
+                lines.for_each(|offset| prefetch(address.wrapping_add(offset)));
+            }
+        }
     }
 
-    /// A key that has nothing to ask for keeps its address from the stage before.
     #[inline(always)]
     fn prefetch_stage(&mut self, stage: Stage, addresses: &mut [*const u8]) {
         let (stripes, db, hashes) = (&self.engine.stripes, self.db, &mut *self.hashes);
+        let mut latest = KeyHash(0);
         for (&key, address) in self.keys.iter().zip(&mut *addresses) {
-            if let Some(stripe) = stripes.try_lock(stripe_of(hashes[key]))
-                && let Some(found) = stripe.dbs[db].table.address(&mut hashes[key], stage)
-            {
-                *address = found;
+            if hashes[key] != latest {
+                latest = hashes[key];
+                let stripe = stripes.try_lock(stripe_of(latest));
+                let found =
+                    stripe.and_then(|stripe| stripe.dbs[db].table.address(&mut latest, stage));
+                *address = found.unwrap_or_default();
             }
+            hashes[key] = latest;
         }
         addresses.iter().copied().filter(|address| !address.is_null()).for_each(prefetch_64_bytes);
     }

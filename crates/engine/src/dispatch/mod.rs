@@ -93,7 +93,7 @@ impl<'e> Executor<'e> {
         while stop.is_none() && consumed < input.len() {
             let mut inline = Vec::new();
             let limits = self.limits(session);
-            let mut batch = Batch::new(engine, session);
+            let mut batch = Batch::new(&self.keyspace, session);
             let ending = batch.parse(&mut session.parser, &input[consumed..], limits, &mut inline);
             self.keyspace.stopwatch.restart(&*engine.clock);
             let start = consumed;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use mooli_resp::encode_command;
-use parking_lot::Mutex;
+use spin::mutex::SpinMutex;
 
 use super::{Effects, Position};
+use crate::locking::Latch;
 
 /// Buffers that have grown past this are given back once they are empty.
 const KEPT_BYTES: usize = 256 << 10;
@@ -53,7 +54,7 @@ impl Pending {
     /// EXEC if they must be `atomic`.
     #[inline]
     pub fn commit(&mut self, effects: &Effects, lane: &Lane, atomic: bool) -> Position {
-        let mut batch = lane.0.lock();
+        let mut batch = Latch::lock(&lane.0);
         // Taken under the lane's lock, so whoever holds all the lanes sees no gap.
         let position = effects.head.0.fetch_add(1, Ordering::AcqRel) + 1;
         let start = batch.bytes.len();
@@ -98,7 +99,7 @@ struct Batch {
 
 #[repr(align(128))]
 #[derive(Default)]
-pub(crate) struct Lane(Mutex<Batch>);
+pub(crate) struct Lane(SpinMutex<Batch>);
 
 #[derive(Default)]
 pub(super) struct Merger {
@@ -122,7 +123,7 @@ impl Merger {
             batch.runs.clear();
         }
         reset(&mut self.bytes);
-        let locked: Vec<_> = lanes.iter().map(|lane| lane.0.lock()).collect();
+        let locked: Vec<_> = lanes.iter().map(|lane| Latch::lock(&lane.0)).collect();
         let end = head.load(Ordering::Acquire);
         for (mut lane, batch) in locked.into_iter().zip(&mut self.batches) {
             std::mem::swap(&mut *lane, batch);

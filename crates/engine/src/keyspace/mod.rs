@@ -25,7 +25,7 @@ pub use event::Event;
 pub(crate) use expiry::Expiry;
 pub use key::{Key, Placement};
 pub(crate) use key::{slot_in, stripe_of};
-use mooli_collections::table::Slot;
+use mooli_collections::table::{Element, Slot};
 use mooli_collections::{Kind, NEVER, Record};
 use mooli_config::Config;
 use spin::mutex::SpinMutex;
@@ -74,6 +74,8 @@ pub struct Keyspace<'e> {
     pub(crate) author: u64,
     pub(crate) stopwatch: Stopwatch,
     pub(crate) monitored: bool,
+    /// A running mean of the records found.
+    pub(crate) usual_record_bytes: usize,
     /// In cluster mode, an executor's copy of the routes, and whether the lease has been seen to
     /// hold since its input arrived.
     pub(crate) routes: Option<Arc<Routes>>,
@@ -116,6 +118,7 @@ impl<'e> Keyspace<'e> {
             author: 0,
             stopwatch: Stopwatch::default(),
             monitored: false,
+            usual_record_bytes: 0,
             routes: None,
             leased: false,
             script_slot: None,
@@ -150,7 +153,8 @@ impl<'e> Keyspace<'e> {
     pub(crate) fn locate(&mut self, key: Key) -> Option<Slot> {
         let table = &self.db_mut(key).table;
         let slot = table.find(key.hash, key.bytes)?;
-        let due = table[slot].due();
+        let (due, bytes) = (table[slot].due(), table[slot].blob().len());
+        self.usual_record_bytes = (self.usual_record_bytes * 7 + bytes + 7) / 8;
         if due != NEVER && due < self.expiry_ms() { self.expire(key, slot) } else { Some(slot) }
     }
 

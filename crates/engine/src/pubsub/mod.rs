@@ -5,13 +5,14 @@
 
 pub(crate) mod tracking;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use mooli_config::EventClasses;
 use mooli_resp::{MIN_LOAN_BYTES, Reply};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::{Client, Event, Keyspace};
 
@@ -77,8 +78,12 @@ impl Message {
     }
 }
 
-/// By client ID.
-type Subscribers = BTreeMap<u64, Arc<Client>>;
+/// In the order of their IDs. Most channels have one or two, which need no allocation.
+type Subscribers = SmallVec<[Arc<Client>; 2]>;
+
+fn place_of(client: &Client, group: &Subscribers) -> Result<usize, usize> {
+    group.binary_search_by_key(&client.id, |member| member.id)
+}
 
 #[derive(Default)]
 struct Directory([HashMap<Arc<[u8]>, Subscribers>; 3]);
@@ -121,7 +126,7 @@ impl Directory {
                     frame.bulk_shared(long.get_or_insert_with(|| payload.to_vec().into()), 0..len)
                 }
             }
-            for client in subscribers.values() {
+            for client in subscribers {
                 frame.bytes[0] = if client.is_resp3() { b'>' } else { b'*' };
                 keyspace.push_to(client, &frame);
             }
@@ -142,7 +147,10 @@ impl Broker {
         let (mut directory, mut own) = (self.directory.lock(), client.subscriptions.lock());
         let entry = directory.0[scope as usize].entry(name.into());
         own.0[scope as usize].insert(entry.key().clone());
-        entry.or_default().insert(client.id, client.clone());
+        let group = entry.or_default();
+        if let Err(place) = place_of(client, group) {
+            group.insert(place, client.clone());
+        }
         client.subscribed.store(true, Ordering::Relaxed);
         own.count(scope)
     }
@@ -152,11 +160,13 @@ impl Broker {
         let (mut directory, mut own) = (self.directory.lock(), client.subscriptions.lock());
         let groups = &mut directory.0[scope as usize];
         if own.0[scope as usize].remove(name)
-            && groups
-                .get_mut(name)
-                .is_some_and(|group| group.remove(&client.id).is_some() && group.is_empty())
+            && let Some(group) = groups.get_mut(name)
+            && let Ok(place) = place_of(client, group)
         {
-            groups.remove(name);
+            group.remove(place);
+            if group.is_empty() {
+                groups.remove(name);
+            }
         }
         client.subscribed.store(own.0.iter().any(|names| !names.is_empty()), Ordering::Relaxed);
         own.count(scope)
@@ -182,16 +192,11 @@ impl Broker {
 
     pub(crate) fn subscribers(&self, scope: Scope, name: &[u8]) -> Vec<Arc<Client>> {
         let directory = self.directory.lock();
-        directory.0[scope as usize]
-            .get(name)
-            .into_iter()
-            .flat_map(BTreeMap::values)
-            .cloned()
-            .collect()
+        directory.0[scope as usize].get(name).into_iter().flatten().cloned().collect()
     }
 
     pub fn subscriber_count(&self, scope: Scope, name: &[u8]) -> usize {
-        self.directory.lock().0[scope as usize].get(name).map_or(0, BTreeMap::len)
+        self.directory.lock().0[scope as usize].get(name).map_or(0, SmallVec::len)
     }
 }
 

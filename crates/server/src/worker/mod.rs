@@ -141,7 +141,8 @@ impl<'e> Worker<'e> {
         let timeout = if may_sleep && self.active.is_empty() && self.inbox.may_sleep() {
             let retry = (!self.deferred.is_empty()).then_some(self.retry_at);
             let timers = retry.into_iter().chain(self.deadlines.first().map(|(at, _)| *at));
-            let lull = (!self.spare_inputs.is_empty()).then_some(self.now + LULL);
+            let has_spares = !self.spare_inputs.is_empty() || !self.spare_outputs.is_empty();
+            let lull = has_spares.then_some(self.now + LULL);
             timers
                 .chain(lull)
                 .fold(self.review_at, Instant::min)
