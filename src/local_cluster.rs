@@ -1,8 +1,6 @@
 //! `mooli cluster up`: a whole cluster on this machine, as child processes.
 
 use std::ffi::OsString;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,6 +8,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use mooli::Config;
+use mooli_console::client::{Connection, Target};
 use mooli_engine::routing::SLOTS;
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -106,26 +105,12 @@ impl Node {
 
     /// Runs a command whose reply is text.
     fn ask(&self, command: &str) -> Result<String> {
-        let stream = TcpStream::connect(("127.0.0.1", self.port))?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        let mut stream = BufReader::new(stream);
-        let mut call = |words: &[&[u8]]| {
-            let (mut request, mut line) = (Vec::new(), String::new());
-            mooli_resp::encode_command(&mut request, words);
-            stream.get_mut().write_all(&request)?;
-            stream.read_line(&mut line)?;
-            let mut text = String::new();
-            match line.trim_end().split_at_checked(1) {
-                Some(("$", length)) => {
-                    _ = (&mut stream).take(length.parse()?).read_to_string(&mut text)?
-                }
-                Some(("+", status)) => text += status,
-                _ => bail!("port {} answered `{command}` with: {}", self.port, line.trim_end()),
-            }
-            Ok(text)
-        };
-        self.password.as_ref().map(|password| call(&[b"AUTH", password])).transpose()?;
-        call(&command.split(' ').map(str::as_bytes).collect::<Vec<_>>())
+        let password = self.password.clone();
+        let mut target = Target { password, patience: Some(PATIENCE), ..Target::local() };
+        target.address.port = self.port;
+        let reply = Connection::open(&target)?.call(command.split(' ').map(Vec::from).collect())?;
+        let reply = reply.ok().with_context(|| format!("port {} refused `{command}`", self.port))?;
+        Ok(reply.text().into())
     }
 
     /// Waits until the reply to `command` has all of `lines`.

@@ -82,6 +82,32 @@ fn the_page_cannot_name_another_server() {
 }
 
 #[test]
+fn a_script_cannot_redirect_the_console_to_another_server() {
+    let (server, other) = (start(&[]), start(&[]));
+    let script = format!("return {{err = 'MOVED 1 127.0.0.1:{}'}}", other.port());
+    let line = format!(r#"eval \"{script}\" 0"#);
+    let (status, body) = Console::start(&server, &[]).entered().line(&line, true);
+    assert!(status == 200 && body.contains("(error) MOVED 1"), "{body}");
+    assert!(!other.client().run("INFO commandstats").text().contains("eval"));
+}
+
+#[test]
+fn a_request_that_is_too_large_is_told_so() {
+    let server = start(&[]);
+    let console = Console::start(&server, &[]).entered();
+    assert_eq!(console.post("run", &" ".repeat(33 << 20)).0, 413);
+    assert_eq!(console.post(&"x".repeat(1 << 20), "").0, 400);
+}
+
+#[test]
+fn the_command_box_escapes_what_would_reorder_text() {
+    let server = start(&[]);
+    let console = Console::start(&server, &[]).entered();
+    assert!(console.line("echo ключ", true).1.contains("ключ"));
+    assert!(console.line("echo a\u{202e}b", true).1.contains(r"a\\xe2\\x80\\xaeb"));
+}
+
+#[test]
 fn read_only_holds_on_every_route() {
     let server = start(&[]);
     server.client().run("SET a kept");
@@ -108,7 +134,7 @@ fn removing_needs_confirmation_and_keys_is_never_sent() {
     let server = start(&[]);
     server.client().run("SET a kept");
     let console = Console::start(&server, &[]).entered();
-    for line in ["del a", "flushall", "getdel a", "function flush", "shutdown", "expire a 0"] {
+    for line in ["del a", "flushall", "getdel a", "function flush", "shutdown", "hexpire a 0"] {
         assert_eq!(console.line(line, false), (200, "null".into()), "{line}");
     }
     assert_eq!(console.line("keys *", true).0, 403);

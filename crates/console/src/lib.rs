@@ -2,6 +2,6 @@
 
 mod catalog;
 pub mod cli;
-mod client;
+pub mod client;
 mod format;
 pub mod web;

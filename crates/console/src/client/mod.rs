@@ -29,6 +29,10 @@ pub fn keyword(command: &[Vec<u8>], index: usize) -> String {
     command.get(index).map(|word| String::from_utf8_lossy(word).to_lowercase()).unwrap_or_default()
 }
 
+pub fn runs_script(command: &[Vec<u8>]) -> bool {
+    matches!(keyword(command, 0).trim_end_matches("_ro"), "eval" | "evalsha" | "fcall")
+}
+
 trait Stream: Read + Write + Send {}
 impl<T: Read + Write + Send> Stream for T {}
 
@@ -96,6 +100,7 @@ fn connect(target: &Target) -> Result<Box<dyn Stream>> {
     if let Some(path) = &target.socket {
         let socket = UnixStream::connect(path)?;
         socket.set_read_timeout(target.patience)?;
+        socket.set_write_timeout(target.patience)?;
         return Ok(Box::new(socket));
     }
     let Address { host, port } = &target.address;
@@ -104,6 +109,7 @@ fn connect(target: &Target) -> Result<Box<dyn Stream>> {
         outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_PATIENCE));
     }
     let socket = outcome?;
+    socket.set_write_timeout(target.patience)?;
     socket.set_nodelay(true)?;
     if !target.tls.enabled {
         socket.set_read_timeout(target.patience)?;

@@ -46,7 +46,7 @@ pub fn edit(console: &Console, request: Edit) -> Result<Json> {
 
     let conflict = || Refusal::new(409, "The key changed on the server, so nothing was saved.");
     let opening = [&[words!["WATCH", key.0]], &checks[..]].concat();
-    let replies = console.servers.follow(&place, |link| {
+    let replies = console.servers.follow(&place, &checks, |link| {
         let found = link.pipeline(&opening)?;
         if found.iter().any(|reply| Redirect::of(reply, &console.servers.seed.address).is_some()) {
             link.connection.call(words!["UNWATCH"])?;
@@ -93,10 +93,15 @@ pub fn line(console: &Console, request: Line) -> Result<Json> {
     Ok(json!({ "text": text, "failed": matches!(reply, Value::Error(_)) }))
 }
 
-/// Leaves the letters of every script readable.
+/// Leaves the letters of every script readable, but escapes what would hide or reorder text.
 fn quote_legibly(bytes: &[u8]) -> String {
+    let is_unseen = |character: char| {
+        character.is_control()
+            || matches!(character, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+            || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     match str::from_utf8(bytes) {
-        Ok(text) if !text.contains(char::is_control) => {
+        Ok(text) if !text.contains(is_unseen) => {
             format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
         }
         _ => mooli_resp::quote(bytes),

@@ -92,13 +92,12 @@ impl Console {
         if let Err(error) = self.answer(&mut stream) {
             let status = error.downcast_ref::<Refusal>().map_or(502, |refusal| refusal.status);
             // The browser may be what failed.
-            let _ =
-                http::respond(&mut stream, status, "text/plain", format!("{error:#}").as_bytes());
+            let _ = http::fail(stream, status, &format!("{error:#}"));
         }
     }
 
     fn answer(&self, stream: &mut TcpStream) -> Result<()> {
-        let request = Request::read(stream.try_clone()?)?;
+        let request = Request::read(stream.try_clone()?, http::BROWSER_PATIENCE)?;
         self.access.check_place(&request)?;
         let reply = match (request.method.as_str(), request.path.as_str()) {
             ("GET", path) => return assets::send(stream, path),

@@ -30,12 +30,11 @@ impl Policy {
 /// Whether the command removes data, or is one that the server calls dangerous.
 pub fn is_destructive(servers: &Servers, command: &Words) -> Result<bool> {
     // These can remove data too, although their flags do not say so.
-    let removes = matches!(
-        (keyword(command, 0).as_str(), keyword(command, 1).as_str()),
-        ("script" | "function", "flush" | "delete")
-            | ("expire" | "pexpire" | "expireat" | "pexpireat", _)
-            | ("eval" | "evalsha" | "fcall", _)
-    );
+    let (name, subcommand) = (keyword(command, 0), keyword(command, 1));
+    let removes = matches!((&*name, &*subcommand), ("script" | "function", "flush" | "delete"))
+        || matches!(&*name, "eval" | "evalsha" | "fcall")
+        || name.ends_with("expire")
+        || name.ends_with("expireat");
     Ok(removes || (!only_reports(command) && describe(servers, command)?.destroys))
 }
 

@@ -7,7 +7,9 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::http::Refusal;
-use crate::client::{Address, Connection, MAX_REDIRECTS, Redirect, Target, Value, Words, words};
+use crate::client::{
+    Address, Connection, MAX_REDIRECTS, Redirect, Target, Value, Words, runs_script, words,
+};
 
 /// Where a request wants its commands to run.
 #[derive(Clone, Default, Deserialize)]
@@ -62,19 +64,23 @@ impl Servers {
 
     /// Runs commands that all concern one slot, or none.
     pub fn run(&self, place: &Place, commands: &[Words]) -> Result<Vec<Value>> {
-        self.follow(place, |link| link.pipeline(commands))
+        self.follow(place, commands, |link| link.pipeline(commands))
     }
 
-    /// Does `work`, and does it again wherever one of its replies redirects to.
+    /// Does `work`, and does it again wherever a reply to its `commands` redirects to. A script
+    /// can word its error as a redirection, so that is followed only to a known node.
     pub fn follow(
         &self,
         place: &Place,
+        commands: &[Words],
         mut work: impl FnMut(&mut Link) -> Result<Vec<Value>>,
     ) -> Result<Vec<Value>> {
         let (mut target, mut asking) = (self.target(place)?, false);
+        let has_script = commands.iter().any(|command| runs_script(command));
         for _ in 0..MAX_REDIRECTS {
             let replies = self.lend(&target, asking, &mut work)?;
-            match replies.iter().find_map(|reply| Redirect::of(reply, &target.address)) {
+            let redirect = replies.iter().find_map(|reply| Redirect::of(reply, &target.address));
+            match redirect.filter(|to| !has_script || self.nodes.lock().contains(&to.address)) {
                 Some(redirect) => (target, asking) = (target.at(redirect.address), redirect.asking),
                 None => return Ok(replies),
             }
