@@ -56,6 +56,28 @@ fn stopping_during_an_endless_script_keeps_what_came_before_and_none_of_it() {
 }
 
 #[test]
+fn without_a_log_a_signal_waits_for_a_script_that_has_written() {
+    let args = ["--appendonly", "no", "--busy-reply-threshold", "10"];
+    let mut server = Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &args);
+    let script = "redis.call('SET', 'kept', 'half') local start = os.clock() \
+        repeat until os.clock() - start > 1 redis.call('SET', 'kept', 'whole')";
+    let _runner = spin(&server, script);
+    assert!(server.stop().success(), "{}", server.output());
+    server.restart();
+    assert_eq!(server.client().run("GET kept").text(), "whole");
+
+    let _runner = spin(&server, "redis.call('SET', 'kept', 'half') while true do end");
+    let warnings = |server: &Server| server.output().matches("when the script ends").count();
+    let earlier = warnings(&server);
+    server.signal(libc::SIGTERM);
+    wait_until("the stop is put off", || warnings(&server) > earlier);
+    server.client().send(&["SHUTDOWN", "NOSAVE"]);
+    assert!(server.wait().success(), "{}", server.output());
+    server.restart();
+    assert_eq!(server.client().run("GET kept").text(), "whole");
+}
+
+#[test]
 fn libraries_survive_in_the_log_and_in_snapshots() {
     let mut server = start("2");
     for (name, save) in [("logged", false), ("saved", true)] {

@@ -132,8 +132,7 @@ impl Serving {
 
     /// Returns once a shutdown has been asked for and every hook has agreed to it.
     pub fn wait(self, hooks: &[ShutdownHook]) {
-        while !self.requests.recv().expect("the engine holds a sender").grant(&self.engine, hooks) {
-        }
+        shutdown::await_grant(&self.engine, &self.requests, hooks);
     }
 }
 

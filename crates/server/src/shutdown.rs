@@ -1,13 +1,21 @@
 //! Stopping, for SHUTDOWN and for signals. Writes are held back first, so that the hooks,
 //! which save the data, see all that was ever acknowledged.
+//!
+//! No snapshot can be taken halfway through a script. A request that fails while one runs therefore
+//! waits for its end, as in Redis, and SHUTDOWN NOSAVE can overtake it.
 
+use std::collections::VecDeque;
 use std::sync::mpsc;
+use std::time::Duration;
 
 use mooli_config::ShutdownOptions;
+use mooli_engine::keyspace::Locks;
 use mooli_engine::state::Conditions;
-use mooli_engine::{Args, Command, Context, Engine, Error, Flags, Result, Ticket};
+use mooli_engine::{Args, Command, Context, Engine, Error, Flags, Keyspace, Result, Ticket};
 
 use crate::Shared;
+
+const SCRIPT_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Prepares for the end. An error, which says why, keeps the server running unless forced.
 pub type ShutdownHook = fn(&Engine, ShutdownOptions) -> Result<(), String>;
@@ -33,23 +41,50 @@ impl Stopper {
     }
 }
 
-impl Request {
-    /// Runs the hooks, and says whether the server may now stop.
-    pub(crate) fn grant(self, engine: &Engine, hooks: &[ShutdownHook]) -> bool {
-        tracing::info!("Shutting down");
+/// Returns once every hook has agreed to a request.
+pub(crate) fn await_grant(
+    engine: &Engine,
+    requests: &mpsc::Receiver<Request>,
+    hooks: &[ShutdownHook],
+) {
+    let mut postponed = VecDeque::new();
+    let mut keyspace = None;
+    let mut script_runs = || {
+        let keyspace = keyspace.get_or_insert_with(|| Keyspace::new(engine));
+        keyspace.transact(Locks::Roaming, |_| ()).is_err()
+    };
+    loop {
+        let next = match postponed.is_empty() {
+            true => Some(requests.recv().expect("the engine holds a sender")),
+            false => (requests.recv_timeout(SCRIPT_CHECK_INTERVAL).ok())
+                .or_else(|| postponed.pop_front_if(|_| !script_runs())),
+        };
+        let Some(request) = next else { continue };
         engine.state.set(Conditions::STOPPING, true);
-        for hook in hooks {
-            let Err(cause) = hook(engine, self.options) else { continue };
-            tracing::warn!("Error trying to shut down: {cause}");
-            if !self.options.force {
-                engine.state.set(Conditions::STOPPING, false);
-                let message = "ERR Errors trying to SHUTDOWN. Check logs.";
-                self.ticket.map(|ticket| ticket.finish(|reply| reply.error(message)));
-                return false;
-            }
+        let script_ran = script_runs();
+        if prepare(engine, hooks, request.options) {
+            return;
         }
-        true
+        if script_ran || script_runs() {
+            tracing::warn!("Stopping when the script ends; SHUTDOWN NOSAVE stops without saving");
+            postponed.push_back(request);
+            continue;
+        }
+        engine.state.set(Conditions::STOPPING, !postponed.is_empty());
+        if let Some(ticket) = request.ticket {
+            ticket.finish(|reply| reply.error("ERR Errors trying to SHUTDOWN. Check logs."));
+        }
     }
+}
+
+/// Runs the hooks, and says whether the server may now stop.
+fn prepare(engine: &Engine, hooks: &[ShutdownHook], options: ShutdownOptions) -> bool {
+    tracing::info!("Shutting down");
+    hooks.iter().all(|hook| {
+        let outcome = hook(engine, options);
+        outcome.inspect_err(|cause| tracing::warn!("Error trying to shut down: {cause}")).is_ok()
+            || options.force
+    })
 }
 
 pub(crate) const SHUTDOWN: Command = Command::new("shutdown", shutdown)

@@ -116,6 +116,9 @@ impl<'a> Watch<'a> {
         if killed {
             return Err(killed_error(self.kind));
         }
+        if !self.wrote && engine.state.is(Conditions::STOPPING) {
+            return Err("ERR Script ended because the server is shutting down");
+        }
 
         let threshold = cx.keyspace.config().busy_reply_threshold;
         match self.served {
@@ -132,9 +135,6 @@ impl<'a> Watch<'a> {
         }
         cx.host.serve_others();
         self.served = Some(Instant::now());
-        if !self.wrote && engine.state.is(Conditions::STOPPING) {
-            return Err("ERR Script ended because the server is shutting down");
-        }
         Ok(())
     }
 
