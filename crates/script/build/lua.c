@@ -9,35 +9,35 @@
 #define luaall_c
 #define LUA_CORE
 
+#include <math.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "lua.h"
 
+#include "lauxlib.h"
 #include "ldebug.h"
 #include "ldo.h"
+#include "lopcodes.h"
 #include "lstate.h"
 #include "ltable.h"
 #include "lvm.h"
 
 /* Defined in Rust. */
 int mooli_poll(lua_State *L);
-int mooli_parse_number(const char *text, lua_Number *number);
+int mooli_parse_number(const char *text, size_t length, lua_Number *number);
 void mooli_format_number(char *text, lua_Number number);
 
 #define MOOLI_PATTERN_DEPTH 1000
 
-/* Shorter strings hash as in Redis, so `pairs` visits them in the same order. */
-#define MOOLI_LONG_STRING 256
-
 #define mooli_rare(condition) __builtin_expect((condition), 0)
 
-/* The allocator's user data begins with the budget. */
-#define mooli_budget(L) ((int *)G(L)->ud)
+#include "speed.h"
 
 #define mooli_tick(L) \
-  do { if (mooli_rare(--*mooli_budget(L) <= 0)) mooli_checkpoint(L); } while (0)
+  do { if (mooli_rare(--mooli_shared(L)->budget <= 0)) mooli_checkpoint(L); } while (0)
 
 #define mooli_check_writable(L, table) \
   do { if (mooli_rare((table)->frozen)) luaG_runerror(L, "Attempt to modify a readonly table"); } while (0)
@@ -47,39 +47,6 @@ void mooli_halt(lua_State *L) { luaD_throw(L, LUA_ERRMEM); }
 
 static void mooli_checkpoint(lua_State *L) {
   if (mooli_poll(L)) mooli_halt(L);
-}
-
-static unsigned mooli_hash_long(const char *text, size_t length) {
-  uint64_t hash = length, word;
-  for (size_t at = 0; at < length; at += sizeof word) {
-    memcpy(&word, text + (at + sizeof word <= length ? at : length - sizeof word), sizeof word);
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-    hash ^= hash >> 32;
-  }
-  return (unsigned)hash;
-}
-
-/* Converts the only argument in place. Other calls of `tonumber` take the usual way. */
-static int mooli_tonumber(lua_State *L) {
-  TValue converted;
-  const TValue *number = L->top == L->base + 1 ? luaV_tonumber(L->base, &converted) : NULL;
-  if (number) setnvalue(L->base, nvalue(number));
-  return number != NULL;
-}
-
-/* Does `result = table[key]` if that finds a value by a string key or in the array part. */
-static inline int mooli_get_present(lua_State *L, const TValue *table, const TValue *key, StkId result) {
-  const TValue *found = luaO_nilobject;
-  if (!ttistable(table)) return 0;
-  if (ttisstring(key)) {
-    found = luaH_getstr(hvalue(table), rawtsvalue(key));
-  } else if (ttisnumber(key) && nvalue(key) >= 1 && nvalue(key) <= hvalue(table)->sizearray) {
-    int position = (int)nvalue(key);
-    if (position == nvalue(key)) found = &hvalue(table)->array[position - 1];
-  }
-  if (ttisnil(found)) return 0;
-  setobj2s(L, result, found);
-  return 1;
 }
 
 #include "lapi.c"
@@ -117,25 +84,13 @@ static const char *match(MatchState *state, const char *text, const char *patter
   return end;
 }
 
-typedef struct {
-  lua_Number number;
-  const char *text;
-  size_t length;
-} mooli_Scalar;
-
-/* Returns the type at `index` and reads a boolean, number or string, in one call. */
-int mooli_read(lua_State *L, int index, mooli_Scalar *scalar) {
-  const TValue *value = index2adr(L, index);
-  if (ttisstring(value)) {
-    scalar->text = svalue(value);
-    scalar->length = tsvalue(value)->len;
-  } else if (ttisnumber(value)) {
-    scalar->number = nvalue(value);
-  } else if (ttisboolean(value)) {
-    scalar->number = bvalue(value);
-  }
-  return ttype(value);
-}
+/* What src/lua/slots.rs assumes. */
+_Static_assert(offsetof(lua_State, top) == 16 && offsetof(lua_State, base) == 24, "Thread");
+_Static_assert(offsetof(lua_State, l_G) == 32 && offsetof(lua_State, ci) == 40, "Thread");
+_Static_assert(offsetof(global_State, ud) == 24, "Global");
+_Static_assert(offsetof(CallInfo, top) == 16 && offsetof(CallInfo, nresults) == 32, "Call");
+_Static_assert(sizeof(TValue) == 16 && offsetof(TValue, tt) == 8, "Slot");
+_Static_assert(sizeof(TString) == 32 && offsetof(TString, tsv.len) == 24, "Text");
 
 void mooli_set_frozen(lua_State *L, int index, int frozen) {
   api_check(L, ttistable(index2adr(L, index)));
@@ -166,9 +121,6 @@ int mooli_has_fields(lua_State *L, int index) {
   api_check(L, ttistable(index2adr(L, index)));
   return hvalue(index2adr(L, index))->node != dummynode;
 }
-
-/* Whether the running native function was called as a statement. */
-int mooli_results_unused(lua_State *L) { return L->ci->nresults == 0; }
 
 /* A full collection that also gives up the concatenation buffer, which Lua would only halve. */
 void mooli_collect(lua_State *L) {

@@ -34,7 +34,10 @@ fn main() -> Result<()> {
     build.flag("-fwrapv");
     // Fused multiply-add would change the result of `%` from one machine to the next.
     build.flag("-ffp-contract=off");
-    build.flag_if_supported("-fno-semantic-interposition");
+    // The last two keep GCC from merging the jumps between the handlers of instructions.
+    for flag in ["-fno-semantic-interposition", "-fno-plt", "-fno-crossjumping", "-fno-gcse"] {
+        build.flag_if_supported(flag);
+    }
     build.warnings(false).include(patched).file("build/lua.c").try_compile("mooli_lua")?;
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Every change we make to Lua 5.1.5. The `mooli_` names are defined in `lua.c`.
+//! Every change we make to Lua 5.1.5. The `mooli_` names are defined in `lua.c` and `speed.h`.
 
 /// In `file`, each occurrence of `anchor` becomes `text`, where `@` stands for the anchor itself.
 struct Edit {
@@ -23,7 +23,7 @@ const EDITS: &[Edit] = &[
 
     // One budget for all coroutines, spent by instructions and by every loop in C that can outlast
     // a pass over the heap. A count hook sees neither those loops nor a swarm of short coroutines.
-    edit("lvm.c", "const Instruction *pc;\n", "@ int *budget = mooli_budget(L);\n"),
+    edit("lvm.c", "const Instruction *pc;\n", "@ int *budget = &mooli_shared(L)->budget;\n"),
     edit("lvm.c", "(L->hookmask & (LUA_MASKLINE | LUA_MASKCOUNT)) &&", ""),
     edit("lvm.c", "--L->hookcount == 0 || L->hookmask & LUA_MASKLINE", "mooli_rare(--*budget <= 0)"),
     edit("lvm.c", "if ((mask & LUA_MASKCOUNT) &&", "mooli_checkpoint(L); @"),
@@ -48,22 +48,40 @@ const EDITS: &[Edit] = &[
     edit("lparser.c", "return funcstate.f;", "L->top--; @"),
     edit("llex.c", "count++;", "if (++count > USHRT_MAX) luaX_lexerror(ls, \"long bracket too deep\", 0);"),
 
-    // Hashing a sample of a string makes similar keys collide.
-    edit("lstring.c", "(l>>5)+1;", "1;"),
-    edit("lstring.c", "for (l1=l;", "if (l > MOOLI_LONG_STRING) h = mooli_hash_long(str, l); else @"),
-    edit("lstring.c", "ts->tsv.len == l &&", "ts->tsv.hash == h && @"),
+    // Strings are interned under a fast hash, and get Lua's own only when they become keys.
+    edit("lobject.h", "unsigned int hash;", "@ unsigned int text_hash;"),
+    edit("lstring.c", "for (l1=l;", "h = mooli_hash_text(L, str, l); if (0) @"),
+    edit("lstring.c", "ts->tsv.hash = h;", "ts->tsv.hash = 0; ts->tsv.text_hash = h;"),
+    edit("lstring.c", "gco2ts(p)->hash", "gco2ts(p)->text_hash"),
+    edit("lstring.c", "ts->tsv.len == l &&", "ts->tsv.text_hash == h && @"),
+    edit("ltable.c", "Node *mp = mainposition(t, key);", "mooli_prepare_key(key); @"),
+
+    // Buffers are filled by the block.
+    edit("lauxlib.c", "while (l--)\n    luaL_addchar(B, *s++);",
+         "while (mooli_fill_buffer(B, &s, &l), l > 0) luaL_prepbuffer(B);"),
 
     // Short scripts fill and empty the table of strings; it should not be resized on each cycle.
     edit("lgc.c", "g->strt.size/4", "g->strt.size/16"),
+    edit("lgc.c", "(g->estimate/100) * g->gcpause", "@ + MOOLI_MIN_GARBAGE_BYTES"),
+
+    // Each instruction's handler jumps to the next, which processors predict better than one switch.
+    edit("lvm.c", "const Instruction i = *pc++;", "MOOLI_HANDLERS; Instruction i = *pc++;"),
+    edit("lvm.c", "switch (GET_OPCODE(i)) {", "goto *handlers[GET_OPCODE(i)]; switch (0) {"),
+    edit("lvm.c", "case OP_", "mooli_op_"),
+    edit("lvm.c", "continue;", "mooli_next();"),
+
+    // Calls are set up in line, and the simplest not at all.
+    edit("ldo.c", "int luaD_precall (", "MOOLI_INLINE @"),
+    edit("ldo.c", "int luaD_poscall (", "MOOLI_INLINE @"),
+    edit("lvm.c", "switch (luaD_precall(L, ra, nresults)) {", "if (mooli_compute_call(L, ra, nresults)) mooli_next(); @"),
 
     // Reading a global or a present element needs no call.
     edit("lvm.c", "Protect(luaV_gettable(L, &g, rb, ra));", "if (!mooli_get_present(L, &g, rb, ra)) @"),
     edit("lvm.c", "Protect(luaV_gettable(L, RB(i), RKC(i), ra));", "if (!mooli_get_present(L, RB(i), RKC(i), ra)) @"),
 
-    // Numbers convert without the C library where that is exact, and once per `tonumber`.
+    // Numbers convert without the C library where that is exact.
     edit("luaconf.h", "sprintf((s), LUA_NUMBER_FMT, (n))", "mooli_format_number((s), (n))"),
-    edit("lobject.c", "*result = lua_str2number(", "if (mooli_parse_number(s, result)) return 1; @"),
-    edit("lbaselib.c", "static int luaB_tonumber (lua_State *L) {", "@ if (mooli_tonumber(L)) return 1;"),
+    edit("lvm.c", "luaO_str2d(svalue(obj), &num)", "(mooli_parse_number(svalue(obj), tsvalue(obj)->len, &num) || @)"),
 ];
 
 /// Returns `source` with the edits for `file` made, or names an anchor that is missing.

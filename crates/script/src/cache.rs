@@ -3,9 +3,9 @@
 //! Scripts that arrive by EVAL are evicted, least recently used first, because some applications
 //! generate a new text for every call. Those from SCRIPT LOAD stay until SCRIPT FLUSH.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, Hasher, RandomState};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::limits::MAX_EVAL_SCRIPTS;
 use crate::machine::{Code, Machine};
@@ -49,47 +49,16 @@ struct Entry {
     last_use: u64,
 }
 
-/// A digest is a hash already, so one keyed multiplication of its start spreads it well enough.
-#[derive(Clone, Copy)]
-struct DigestHasher(u64);
-
-impl Default for DigestHasher {
-    fn default() -> Self {
-        Self(RandomState::new().hash_one(()))
-    }
-}
-
-impl BuildHasher for DigestHasher {
-    type Hasher = Self;
-
-    fn build_hasher(&self) -> Self {
-        *self
-    }
-}
-
-impl Hasher for DigestHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        if let [first, second, ..] = bytes.as_chunks().0 {
-            let product = u128::from(u64::from_le_bytes(*first) ^ self.0)
-                * u128::from(u64::from_le_bytes(*second) ^ self.0.rotate_left(32));
-            self.0 = product as u64 ^ (product >> 64) as u64;
-        }
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
 #[derive(Default)]
 pub struct Cache {
     pub machine: Machine,
-    entries: HashMap<Digest, Entry, DigestHasher>,
+    entries: HashMap<Digest, Entry>,
     /// Spares EVAL the SHA-1 of a text it has seen, which takes longer than most scripts.
     by_source: HashMap<Arc<[u8]>, Digest>,
     evictable: Vec<Digest>,
     uses: u64,
-    pub evictions: usize,
+    /// Since this was last taken.
+    pub evictions: u64,
     pub source_bytes: usize,
 }
 

@@ -7,7 +7,7 @@ use mooli_resp::Reply;
 use crate::convert::{is_counted_error, until_nul, write_result};
 use crate::host::{Host, Loading};
 use crate::limits::COMPILE_TIME;
-use crate::lua::{Index, Lua, Outcome, State, Stop, Value};
+use crate::lua::{GLOBALS, Index, Lua, Outcome, State, Stop, Value};
 use crate::session::Session;
 use crate::stdlib;
 
@@ -19,6 +19,10 @@ const RESIDENTS: Index = 3;
 
 /// A run that leaves this much more than twice the heap it found is cleaned up after at once.
 const LITTER_BYTES: usize = 1 << 20;
+/// What a value takes in a Lua array.
+const ELEMENT_BYTES: usize = 16;
+
+const OUT_OF_MEMORY: &str = "ERR Script exceeded its memory limit";
 
 /// A compiled function, which its machine keeps until it is released.
 #[derive(Clone, Copy, Debug)]
@@ -109,11 +113,7 @@ impl Machine {
             lua.set_top(RESIDENTS);
             lua.session().reset();
             if lua.used_bytes() > 2 * found_bytes + LITTER_BYTES {
-                for name in [KEYS_NAME, ARGV_NAME] {
-                    lua.push_global_array(name, 0);
-                    lua.pop(1);
-                }
-                lua.collect();
+                clean_up(lua);
             }
             result
         })
@@ -126,6 +126,10 @@ impl Machine {
         invocation: &Invocation<'_>,
         reply: &mut Reply,
     ) -> Result<(), Failure> {
+        // Beyond 2^26 elements Lua could fail to build the tables, with nothing to catch that.
+        if invocation.keys.len() + invocation.args.len() > invocation.memory_bytes / ELEMENT_BYTES {
+            return Err(Failure { text: OUT_OF_MEMORY.into(), counted: false });
+        }
         self.metered(host, |lua| {
             lua.push_retained(invocation.code.0);
             for (name, strings) in [(KEYS_NAME, invocation.keys), (ARGV_NAME, invocation.args)] {
@@ -159,6 +163,17 @@ impl Machine {
     }
 }
 
+#[cold]
+fn clean_up(lua: Lua<'_>) {
+    // Functions have no such globals, and must not get them here.
+    if lua.push_field(GLOBALS, "KEYS") == Value::Table {
+        lua.push_global_array(KEYS_NAME, 0);
+        lua.push_global_array(ARGV_NAME, 0);
+    }
+    lua.set_top(RESIDENTS);
+    lua.collect();
+}
+
 fn note_failure(lua: Lua<'_>) -> Outcome {
     lua.session().note_failure_site(lua);
     Ok(1)
@@ -186,7 +201,7 @@ pub fn describe_error(lua: Lua<'_>) -> Failure {
     let coded = |message: &[u8]| [b"ERR ", until_nul(message)].concat();
     let mut counted = false;
     let text = match (lua.stopped(), lua.value(-1)) {
-        (Some(Stop::Memory), _) => coded(b"Script exceeded its memory limit"),
+        (Some(Stop::Memory), _) => OUT_OF_MEMORY.into(),
         (Some(Stop::Ordered(reason)), _) => reason.into(),
         (None, Value::Table) => {
             counted = is_counted_error(lua);

@@ -18,7 +18,7 @@ const KEPT_BUFFER_BYTES: usize = 64 << 10;
 pub struct Session {
     /// Receives the replies of `redis.call`, in the protocol that `redis.setresp` chose.
     pub reply: RefCell<Reply>,
-    /// Text that a library function is building.
+    /// Room for the text that a native function builds. It holds leftovers.
     pub text: RefCell<Vec<u8>>,
     pub json: Cell<cjson::Settings>,
     pub random: Generator,
@@ -41,6 +41,7 @@ impl Session {
         }
         self.json.take();
         self.random.forget_seed();
+        self.failure_site.set(None);
     }
 
     pub fn note_failure_site(&self, lua: Lua<'_>) {

@@ -7,7 +7,7 @@ use mooli_resp::Reply;
 use crate::client::Modes;
 use crate::command::Registered;
 use crate::effects::Position;
-use crate::{Args, Engine, Error, Flags, Keyspace, Session};
+use crate::{Args, Engine, Error, Flags, Key, Keyspace, Session};
 
 /// A call with more words, or with a longer value or reply, is timed by itself.
 const MAX_QUICK_WORDS: usize = 6;
@@ -59,12 +59,13 @@ impl<'e> Context<'_, 'e> {
     }
 
     /// Runs the command, whose arity has been checked and whose stripes are held or can be
-    /// had. Its error, if any, goes to the reply.
+    /// had. Its error, if any, goes to the reply. `key` is its first argument, if already hashed.
     #[inline]
-    pub fn call(&mut self, words: &[&[u8]]) {
+    pub fn call(&mut self, words: &[&[u8]], key: Option<Key>) {
+        debug_assert!(key.is_none_or(|key| key.bytes == words[1]));
         // The time since the last command was the script's own.
         self.keyspace.stopwatch.restart(&*self.engine.clock);
-        self.run(words, &[]);
+        self.run(words, &[KeyHash(0), key.map_or(KeyHash(0), |key| key.hash)]);
     }
 
     /// Like [`call`](Self::call), with the hashes of the keys known.

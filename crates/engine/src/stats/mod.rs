@@ -76,6 +76,7 @@ counters!(
     expired_keys,
     evicted_keys,
     evicted_clients,
+    evicted_scripts,
     lazyfreed_objects,
     active_defrag_key_hits,
     active_defrag_key_misses,

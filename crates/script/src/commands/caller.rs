@@ -2,7 +2,7 @@
 
 use mooli_engine::routing::{Slot, slot_of};
 use mooli_engine::state::Conditions;
-use mooli_engine::{Context, Error, Flags, Nesting, Result};
+use mooli_engine::{Args, Context, Error, Flags, Key, Nesting, Result};
 use mooli_resp::Reply;
 
 use super::busy::Watch;
@@ -90,6 +90,8 @@ impl Reach {
 
 pub struct Caller<'c, 'a, 'e> {
     pub cx: &'c mut Context<'a, 'e>,
+    /// The keys that the script was called with, which dispatch has hashed and looked up ahead.
+    pub declared: Option<Args<'c>>,
     rules: Rules,
     reach: Reach,
     watch: Watch<'c>,
@@ -107,7 +109,7 @@ impl<'c, 'a, 'e> Caller<'c, 'a, 'e> {
     ) -> Result<()> {
         let (db, mut reply) = (cx.keyspace.db(), std::mem::take(cx.reply));
         cx.keyspace.freeze_clock();
-        let mut caller = Self { cx, rules, reach, watch };
+        let mut caller = Self { cx, declared: None, rules, reach, watch };
         let outcome = script(&mut caller, &mut reply);
         let Self { cx, watch, .. } = caller;
         watch.finish(cx.engine);
@@ -122,6 +124,15 @@ impl<'c, 'a, 'e> Caller<'c, 'a, 'e> {
             }
         }
         Ok(())
+    }
+
+    /// `word` as one of the first declared keys. A longer search would cost more than it saves.
+    #[inline]
+    fn declared_key(&self, word: &[u8]) -> Option<Key<'c>> {
+        const SEARCHED: usize = 4;
+        let mut keys = self.declared?;
+        let position = keys.rest().iter().take(SEARCHED).position(|key| *key == word)?;
+        keys.split(position).and_then(|_| keys.key()).ok()
     }
 }
 
@@ -167,9 +178,10 @@ impl Host for Caller<'_, '_, '_> {
             self.cx.engine.stats.count_error(&self.cx.keyspace.counters, message.as_bytes());
             return reply.error(message);
         };
+        let key = args.get(1).and_then(|word| self.declared_key(word));
         let mut nested = self.cx.nested(command, Nesting::Script, Some(reply));
         match check(&mut nested, args, self.rules, &mut self.reach, &mut self.watch) {
-            Ok(()) => nested.call(args),
+            Ok(()) => nested.call(args, key),
             Err(error) => nested.reject(error),
         }
     }

@@ -73,6 +73,8 @@ pub struct Request<'a> {
     pub words: &'a [&'a [u8]],
     pub keys: &'a [&'a [u8]],
     pub args: &'a [&'a [u8]],
+    /// The keys again, with their hashes.
+    declared: Args<'a>,
 }
 
 impl<'a> Request<'a> {
@@ -81,10 +83,10 @@ impl<'a> Request<'a> {
     fn parse(mut args: Args<'a>) -> Result<Self> {
         let count = usize::try_from(args.integer()?)
             .map_err(|_| Error::other("ERR Number of keys can't be negative"))?;
-        let (keys, rest) = args.rest().split_at_checked(count).ok_or_else(|| {
-            Error::other("ERR Number of keys can't be greater than number of args")
-        })?;
-        Ok(Self { words: args.words(), keys, args: rest })
+        let declared = args
+            .split(count)
+            .map_err(|_| Error::other("ERR Number of keys can't be greater than number of args"))?;
+        Ok(Self { words: args.words(), keys: declared.rest(), args: args.rest(), declared })
     }
 }
 
@@ -119,6 +121,7 @@ fn run_cached(
     let scripting = Scripting::of(cx.engine);
     let mut cache = scripting.cache.lock();
     let Script { digest, code, flags } = find(&mut cache)?;
+    cx.keyspace.counters.evicted_scripts.add(std::mem::take(&mut cache.evictions));
     let outcome = run(cx, &mut cache.machine, (Kind::Script, code, &digest), flags, request);
     scripting.gauges.note_cache(&cache);
     outcome
@@ -126,7 +129,8 @@ fn run_cached(
 
 fn fcall(cx: &mut Context, mut args: Args) -> Result<()> {
     let scripting = Scripting::of(cx.engine);
-    let Libraries { machine, catalog } = &mut *scripting.libraries.lock();
+    let mut libraries = scripting.libraries.lock();
+    let Libraries { machine, catalog } = &mut *libraries;
     let function =
         catalog.function(args.bytes()?).ok_or_else(|| Error::other("ERR Function not found"))?;
     let request = Request::parse(args).map_err(|error| match error {
@@ -135,7 +139,8 @@ fn fcall(cx: &mut Context, mut args: Args) -> Result<()> {
     })?;
     let callee = (Kind::Function, function.code, function.name.as_bytes());
     let outcome = run(cx, machine, callee, Some(function.flags), &request);
-    scripting.gauges.library_heap_bytes.store(machine.used_bytes(), Relaxed);
+    libraries.limit_locals(memory_limit(cx));
+    scripting.gauges.library_heap_bytes.store(libraries.machine.used_bytes(), Relaxed);
     outcome
 }
 
@@ -144,12 +149,13 @@ fn run(
     machine: &mut Machine,
     (kind, code, name): (Kind, Code, &[u8]),
     flags: Option<shebang::Flags>,
-    &Request { words, keys, args }: &Request,
+    &Request { words, keys, args, declared }: &Request,
 ) -> Result<()> {
     let reach = Reach::of(cx, flags, keys)?;
     let rules = Rules::admit(cx, flags)?;
     let invocation = Invocation { kind, code, name, keys, args, memory_bytes: memory_limit(cx) };
     Caller::host(cx, rules, reach, Watch::new(kind, name, words), |caller, reply| {
+        caller.declared = Some(declared);
         machine.run(caller, &invocation, reply)
     })
 }

@@ -8,7 +8,7 @@ use mooli_resp::Reply;
 
 use super::{Scripting, busy, flush_mode, memory_limit};
 use crate::library::{Allowance, Libraries, Library, Policy};
-use crate::limits::{self, LIBRARY_LOAD_TIME};
+use crate::limits::LIBRARY_LOAD_TIME;
 use crate::machine::Kind;
 
 pub const COMMANDS: &[Command] = &[FUNCTION];
@@ -27,9 +27,8 @@ fn change<T>(
     cx: &mut Context,
     edit: impl FnOnce(&mut Libraries, Allowance) -> Result<T, String>,
 ) -> Result<T> {
-    // What was once accepted must load again, on a slower day or under a smaller `maxmemory`.
     let allowance = match cx.session.origin {
-        Origin::Replay => Allowance { time: None, memory_bytes: limits::memory_bytes(0) },
+        Origin::Replay => Allowance::for_reloading(),
         _ => Allowance { time: Some(LIBRARY_LOAD_TIME), memory_bytes: memory_limit(cx) },
     };
     let scripting = Scripting::of(cx.engine);

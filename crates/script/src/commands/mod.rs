@@ -29,9 +29,6 @@ pub fn install(engine: &mut Engine) {
         engine.register(Group::Scripting, commands);
     }
     engine.info.add(Section::Memory, report_memory);
-    engine.info.add(Section::Stats, |cx, fields| {
-        fields.add("evicted_scripts", Scripting::of(cx.engine).gauges.evictions.load(Relaxed));
-    });
 }
 
 #[derive(Default)]
@@ -57,7 +54,6 @@ struct Gauges {
     scripts: AtomicUsize,
     script_source_bytes: AtomicUsize,
     script_heap_bytes: AtomicUsize,
-    evictions: AtomicUsize,
     libraries: AtomicUsize,
     functions: AtomicUsize,
     library_source_bytes: AtomicUsize,
@@ -70,7 +66,6 @@ impl Gauges {
         self.scripts.store(cache.len(), Relaxed);
         self.script_source_bytes.store(cache.source_bytes, Relaxed);
         self.script_heap_bytes.store(cache.machine.used_bytes(), Relaxed);
-        self.evictions.store(cache.evictions, Relaxed);
     }
 
     fn note_libraries(&self, Libraries { machine, catalog }: &Libraries) {

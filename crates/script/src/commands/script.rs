@@ -50,9 +50,7 @@ fn flush(cx: &mut Context, args: Args) -> Result<()> {
     flush_mode(args, "ERR SCRIPT FLUSH only support SYNC|ASYNC option")?;
     let scripting = Scripting::of(cx.engine);
     let mut cache = scripting.cache.lock();
-    let evictions = cache.evictions;
     *cache = Cache::default();
-    cache.evictions = evictions;
     scripting.gauges.note_cache(&cache);
     cx.reply.ok();
     Ok(())

@@ -4,10 +4,13 @@
 
 mod register;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
+
+use crate::limits;
 use crate::machine::{Code, Machine};
 use crate::shebang::{self, Flags};
 
@@ -22,6 +25,8 @@ pub struct Library {
     pub name: String,
     pub source: Arc<[u8]>,
     pub functions: Vec<Arc<Function>>,
+    /// How much its loading added to the heap.
+    heap_bytes: usize,
 }
 
 /// What to do about the libraries that are there already.
@@ -42,6 +47,13 @@ pub struct Allowance {
     pub memory_bytes: usize,
 }
 
+impl Allowance {
+    /// What was once accepted must load again, on a slower day or under a smaller `maxmemory`.
+    pub fn for_reloading() -> Self {
+        Self { time: None, memory_bytes: limits::memory_bytes(0) }
+    }
+}
+
 #[derive(Default)]
 pub struct Libraries {
     pub machine: Machine,
@@ -53,6 +65,8 @@ pub struct Catalog {
     libraries: BTreeMap<String, Library>,
     /// By lower-case name, with the library's name.
     functions: HashMap<Vec<u8>, (Arc<Function>, String)>,
+    /// The sum over the libraries.
+    heap_bytes: usize,
 }
 
 impl Catalog {
@@ -149,6 +163,7 @@ impl Libraries {
                 let owned = (function.clone(), library.name.clone());
                 self.catalog.functions.insert(function.key(), owned);
             }
+            self.catalog.heap_bytes += library.heap_bytes;
             self.catalog.libraries.insert(library.name.clone(), library);
         }
         Ok(())
@@ -160,8 +175,29 @@ impl Libraries {
         for function in &library.functions {
             self.catalog.functions.remove(&function.key());
         }
+        self.catalog.heap_bytes -= library.heap_bytes;
         self.release(&library);
         true
+    }
+
+    /// Loads every library afresh, as a restart would, if calls have left more than `bytes` in
+    /// their local variables. Failing calls instead would let one library disable all the others.
+    #[inline]
+    pub fn limit_locals(&mut self, bytes: usize) {
+        if self.machine.state.lua().holds_more_than(self.catalog.heap_bytes + bytes) {
+            self.reload(bytes);
+        }
+    }
+
+    #[cold]
+    fn reload(&mut self, bytes: usize) {
+        tracing::warn!("Resetting the local variables of all libraries: they exceed {bytes} bytes");
+        let mut fresh = Self::default();
+        let sources = self.catalog.libraries().map(|library| &*library.source);
+        match fresh.restore(sources, Policy::Append, Allowance::for_reloading()) {
+            Ok(()) => *self = fresh,
+            Err(error) => tracing::error!("Could not load the libraries again: {error}"),
+        }
     }
 
     fn release(&mut self, library: &Library) {

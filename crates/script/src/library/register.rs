@@ -24,6 +24,7 @@ pub fn evaluate(
     allowance: Allowance,
 ) -> Result<Library, String> {
     let (name, body) = shebang::parse_library(source)?;
+    let found_bytes = machine.used_bytes();
     let chunk = machine
         .compile(body, c"@user_function", allowance.memory_bytes)
         .map_err(|error| format!("ERR Error compiling function: {error}"))?;
@@ -34,7 +35,8 @@ pub fn evaluate(
         none if none.is_empty() => Err("ERR No functions registered".into()),
         some => {
             let functions = some.into_iter().map(Arc::new).collect();
-            Ok(Library { name, source: source.into(), functions })
+            let heap_bytes = machine.used_bytes().saturating_sub(found_bytes);
+            Ok(Library { name, source: source.into(), functions, heap_bytes })
         }
     }
 }
@@ -51,7 +53,6 @@ fn run_top_level(lua: Lua<'_>, chunk: Code, allowance: Allowance) -> Result<Vec<
     lua.start_meter(allowance.memory_bytes);
     let succeeded = lua.call(0, Some(0), None) && lua.stopped().is_none();
     let functions = session.registered.take().unwrap_or_default();
-    session.failure_site.take();
     if !succeeded {
         functions.iter().for_each(|function| lua.release(function.code.0));
         let error = describe_error(lua).text;

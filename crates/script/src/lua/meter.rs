@@ -11,6 +11,7 @@
 use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::hash::{BuildHasher, RandomState};
 use std::ptr;
 
 use mlua_sys as ffi;
@@ -19,7 +20,7 @@ use super::{Companion, Fault, Lua, mooli_collect};
 
 const MAX_BUDGET: usize = 10_000;
 /// Roughly the most bytes that the instructions between two polls may scan.
-const BYTES_PER_POLL: usize = 1 << 29;
+const BYTES_PER_POLL: usize = 1 << 32;
 /// Only blocks this large are ever refused. Lua allocates small ones where it could not recover.
 const LARGE_BLOCK_BYTES: usize = 64 << 10;
 const ALIGNMENT: usize = 8;
@@ -32,9 +33,11 @@ pub enum Stop {
     Ordered(&'static str),
 }
 
+/// The first two fields are `mooli_Shared` to C.
 #[repr(C)]
 pub(super) struct Meter {
     budget: Cell<c_int>,
+    hash_secrets: [u64; 2],
     /// Set while Lua's own code runs, when no Rust frame lies above the nearest protected call.
     pub(super) may_unwind: Cell<bool>,
     pub(super) single_step: Cell<bool>,
@@ -52,6 +55,7 @@ impl Meter {
     pub(super) fn new() -> Self {
         Self {
             budget: Cell::new(0),
+            hash_secrets: [0, 1].map(|part| RandomState::new().hash_one(part)),
             may_unwind: Cell::new(false),
             single_step: Cell::new(false),
             used_bytes: Cell::new(0),
@@ -198,14 +202,27 @@ impl Lua<'_> {
         Ok(())
     }
 
+    /// Takes so long that it also brings the next poll forward.
     #[cold]
     pub fn collect(self) {
+        self.companion.meter.budget.set(0);
         // SAFETY: scripts cannot make finalizers, so a collection runs no code and cannot fail.
         unsafe { mooli_collect(self.raw) }
     }
 
+    /// Whether live data exceeds `bytes`. This is rarely asked of the collector, so a quarter more
+    /// can go unnoticed.
+    #[inline]
+    pub fn holds_more_than(self, bytes: usize) -> bool {
+        self.used_bytes() > bytes + bytes / 4 && {
+            self.collect();
+            self.used_bytes() > bytes
+        }
+    }
+
     /// Does collection work worth `kibibytes` of allocation; true if that finished a cycle.
     pub fn collect_step(self, kibibytes: c_int) -> bool {
+        self.companion.meter.budget.set(0);
         // SAFETY: as for `collect`.
         unsafe { ffi::lua_gc(self.raw, ffi::LUA_GCSTEP, kibibytes) != 0 }
     }

@@ -15,6 +15,7 @@ mod frames;
 mod meter;
 mod native;
 pub mod number;
+mod slots;
 mod stack;
 
 use std::cell::Cell;
@@ -31,21 +32,12 @@ pub use self::stack::{GLOBALS, Index, Value};
 use crate::host::Host;
 use crate::session::Session;
 
-#[repr(C)]
-struct Scalar {
-    number: f64,
-    text: *const u8,
-    length: usize,
-}
-
 // Our additions to the C API, in build/lua.c.
 unsafe extern "C" {
     fn mooli_halt(raw: *mut ffi::lua_State) -> !;
-    fn mooli_read(raw: *mut ffi::lua_State, index: c_int, scalar: *mut Scalar) -> c_int;
     fn mooli_set_frozen(raw: *mut ffi::lua_State, index: c_int, frozen: c_int);
     fn mooli_push_global_array(raw: *mut ffi::lua_State, index: c_int, length: c_int);
     fn mooli_has_fields(raw: *mut ffi::lua_State, index: c_int) -> c_int;
-    fn mooli_results_unused(raw: *mut ffi::lua_State) -> c_int;
     fn mooli_collect(raw: *mut ffi::lua_State);
 }
 
@@ -114,18 +106,6 @@ pub struct Lua<'a> {
 }
 
 impl<'a> Lua<'a> {
-    /// # Safety
-    /// `raw` is a thread of a [`State`] that outlives `'a`.
-    #[inline]
-    unsafe fn from_raw(raw: *mut ffi::lua_State) -> Self {
-        let mut companion = ptr::null_mut();
-        // SAFETY: `State::new` made the companion the allocator's user data.
-        unsafe {
-            ffi::lua_getallocf(raw, &raw mut companion);
-            Self { raw, companion: &*companion.cast() }
-        }
-    }
-
     pub fn session(self) -> &'a Session {
         &self.companion.session
     }

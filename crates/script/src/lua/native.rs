@@ -6,7 +6,7 @@ use std::ffi::{CStr, c_int};
 
 use mlua_sys as ffi;
 
-use super::{Index, Lua, Value, mooli_halt, mooli_results_unused};
+use super::{Index, Lua, Value, mooli_halt};
 use crate::stdlib::cjson::Settings;
 
 /// An error that a native function wants raised.
@@ -121,13 +121,6 @@ impl<'a> Lua<'a> {
         }
     }
 
-    /// Whether the caller of the running native function will throw its results away.
-    #[inline]
-    pub fn results_unused(self) -> bool {
-        // SAFETY: a thread always has a current call.
-        unsafe { mooli_results_unused(self.raw) != 0 }
-    }
-
     #[inline]
     fn protected(self, call: impl FnOnce() -> c_int) -> bool {
         let may_unwind = &self.companion.meter.may_unwind;
@@ -160,6 +153,7 @@ impl<'a> Lua<'a> {
         Fault::argument(position, format!("{expected} expected, got {}", self.type_name(position)))
     }
 
+    #[inline]
     pub fn number_argument(self, position: Index) -> Result<f64, Fault> {
         self.to_number(position).ok_or_else(|| self.wrong_type(position, "number"))
     }

@@ -3,7 +3,7 @@
 //! `strtod` and `sprintf` would take a third of a typical rate limiter's time. These give the same
 //! results, bit for bit, and leave the unusual spellings to the C library.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 use std::io::Write;
 
 /// The significant digits of `tostring`.
@@ -95,9 +95,9 @@ pub fn parse_prefix(text: &[u8]) -> Option<(f64, usize)> {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn mooli_parse_number(text: *const c_char, number: &mut f64) -> c_int {
-    // SAFETY: Lua passes a terminated string.
-    let parsed = parse_decimal(unsafe { CStr::from_ptr(text) }.to_bytes());
+unsafe extern "C" fn mooli_parse_number(text: *const u8, length: usize, number: &mut f64) -> c_int {
+    // SAFETY: Lua passes one of its strings.
+    let parsed = parse_decimal(unsafe { std::slice::from_raw_parts(text, length) });
     parsed.map(|parsed| *number = parsed).is_some().into()
 }
 

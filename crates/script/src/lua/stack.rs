@@ -1,13 +1,11 @@
 //! Values on the Lua stack. Table access is raw, so nothing here runs a script's code or fails.
 
 use std::ffi::{CStr, c_int};
-use std::{ptr, slice};
+use std::slice;
 
 use mlua_sys as ffi;
 
-use super::{
-    Fault, Lua, Scalar, mooli_has_fields, mooli_push_global_array, mooli_read, mooli_set_frozen,
-};
+use super::{Fault, Lua, mooli_has_fields, mooli_push_global_array, mooli_set_frozen};
 
 /// A place on the stack: from 1 at the bottom, or from -1 at the top.
 pub type Index = c_int;
@@ -44,18 +42,12 @@ macro_rules! forward {
 
 impl<'a> Lua<'a> {
     forward! {
-        fn top() -> Index = ffi::lua_gettop[];
         fn set_top(top: Index) = ffi::lua_settop[top];
-        fn pop(count: Index) = ffi::lua_settop[-count - 1];
         /// Moves the top value down to `index`.
         fn insert(index: Index) = ffi::lua_insert[index];
         /// Pops the top value into `index`.
         fn replace(index: Index) = ffi::lua_replace[index];
         fn push_copy(index: Index) = ffi::lua_pushvalue[index];
-        fn push_nil() = ffi::lua_pushnil[];
-        fn push_null() = ffi::lua_pushlightuserdata[ptr::null_mut()];
-        fn push_boolean(value: bool) = ffi::lua_pushboolean[value.into()];
-        fn push_number(value: f64) = ffi::lua_pushnumber[value];
         fn push_bytes(bytes: &[u8]) = ffi::lua_pushlstring_[bytes.as_ptr().cast(), bytes.len()];
         /// Pushes a table with room for this many elements and fields.
         fn push_table(elements: usize, fields: usize)
@@ -82,26 +74,6 @@ impl<'a> Lua<'a> {
     pub fn reserve(self, slots: Index) -> bool {
         // SAFETY: this version of `lua_checkstack` reports failure and does not raise it.
         unsafe { ffi::lua_checkstack(self.raw, slots) != 0 }
-    }
-
-    #[inline]
-    pub fn value(self, index: Index) -> Value<'a> {
-        let mut scalar = Scalar { number: 0.0, text: ptr::null(), length: 0 };
-        // SAFETY: the stack discipline. Lua never moves or changes a string.
-        unsafe {
-            match mooli_read(self.raw, index, &raw mut scalar) {
-                ffi::LUA_TSTRING => {
-                    Value::String(slice::from_raw_parts(scalar.text, scalar.length))
-                }
-                ffi::LUA_TNUMBER => Value::Number(scalar.number),
-                ffi::LUA_TNIL => Value::Nil,
-                ffi::LUA_TBOOLEAN => Value::Boolean(scalar.number != 0.0),
-                ffi::LUA_TTABLE => Value::Table,
-                ffi::LUA_TFUNCTION => Value::Function,
-                ffi::LUA_TLIGHTUSERDATA => Value::Null,
-                _ => Value::Other,
-            }
-        }
     }
 
     pub fn is_truthy(self, index: Index) -> bool {
@@ -131,7 +103,7 @@ impl<'a> Lua<'a> {
     /// A string, or a number, which becomes a string in place.
     pub fn to_bytes(self, index: Index) -> Option<&'a [u8]> {
         let mut length = 0;
-        // SAFETY: as for `value`.
+        // SAFETY: the stack discipline. Lua never moves or changes a string.
         unsafe {
             let text = ffi::lua_tolstring(self.raw, index, &raw mut length);
             (!text.is_null()).then(|| slice::from_raw_parts(text.cast(), length))

@@ -1,5 +1,7 @@
 //! The `redis` table, also known as `server`.
 
+use std::sync::Once;
+
 use mooli_resp::Protocol;
 use mooli_resp::float::DoubleBuffer;
 
@@ -11,8 +13,8 @@ use crate::lua::{Fault, Index, Lua, Outcome, Stop, Value};
 const VERSION: [u32; 3] = [7, 4, 0];
 /// A command can take far longer than an instruction, and must bring the next poll closer.
 const COMMAND_COST: i32 = 500;
-/// The longest text of a double.
-const NUMBER_BYTES: usize = 24;
+/// No number's text is longer than the buffer that it is made in.
+const NUMBER_BYTES: usize = size_of::<DoubleBuffer>();
 
 pub fn push(lua: Lua<'_>) {
     push_for_loading(lua);
@@ -75,7 +77,7 @@ fn with_command<T>(lua: Lua<'_>, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T, 
     const USUAL: usize = 10;
     let count = lua.top() as usize;
     let (mut usual, mut many);
-    let (args, mut digits): (&mut [&[u8]], &mut [u8]) = match count {
+    let args: &mut [&[u8]] = match count {
         0 => {
             return Err(throw(
                 lua,
@@ -83,22 +85,23 @@ fn with_command<T>(lua: Lua<'_>, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T, 
             ));
         }
         1..=USUAL => {
-            usual = ([&[][..]; USUAL], [0; USUAL * NUMBER_BYTES]);
-            (&mut usual.0[..count], &mut usual.1)
+            usual = [&[][..]; USUAL];
+            &mut usual[..count]
         }
         _ => {
-            many = (vec![&[][..]; count], vec![0; count * NUMBER_BYTES]);
-            (&mut many.0, &mut many.1)
+            many = vec![&[][..]; count];
+            &mut many
         }
     };
+    let mut digits = lua.session().text.borrow_mut();
+    if digits.len() < count * NUMBER_BYTES {
+        digits.resize(count * NUMBER_BYTES, 0);
+    }
+    let mut digits = digits.as_mut_slice();
     for (arg, position) in args.iter_mut().zip(1 as Index..) {
         *arg = match lua.value(position) {
             Value::String(bytes) => bytes,
-            Value::Number(number) => {
-                let place =
-                    digits.split_off_mut(..NUMBER_BYTES).expect("each argument has a place");
-                format_argument(number, place)
-            }
+            Value::Number(number) => format_argument(number, &mut digits),
             _ => {
                 return Err(throw(
                     lua,
@@ -110,17 +113,14 @@ fn with_command<T>(lua: Lua<'_>, work: impl FnOnce(&[&[u8]]) -> T) -> Result<T, 
     Ok(work(args))
 }
 
-/// Unlike `tostring`, this keeps every digit.
-fn format_argument(number: f64, place: &mut [u8]) -> &[u8] {
-    let (mut integer, mut double) = (itoa::Buffer::new(), DoubleBuffer::new());
-    let text = match number as i64 {
-        whole if whole as f64 == number && whole.unsigned_abs() <= 1 << 62 => {
-            integer.format(whole).as_bytes()
-        }
-        _ => double.format(number),
-    };
-    place[..text.len()].copy_from_slice(text);
-    &place[..text.len()]
+/// Writes to the front of `room`, and takes that off it. Unlike `tostring`, this keeps every digit.
+fn format_argument<'a>(number: f64, room: &mut &'a mut [u8]) -> &'a [u8] {
+    let mut buffer = DoubleBuffer::new();
+    // Adding zero drops the sign of a negative one.
+    let text = buffer.format(number + 0.0);
+    let place = room.split_off_mut(..text.len()).expect("there is room for each argument");
+    place.copy_from_slice(text);
+    place
 }
 
 /// `redis.call`, which raises an error reply, or `redis.pcall`, which returns it.
@@ -172,7 +172,16 @@ fn setresp(lua: Lua<'_>) -> Outcome {
 /// out of it would be an acknowledged write that a restart loses.
 fn set_repl(lua: Lua<'_>) -> Outcome {
     match (lua.top(), lua.to_number(1).unwrap_or(0.0) as i64) {
-        (1, 0..=3) => Ok(0),
+        (1, 3) => Ok(0),
+        (1, 0..=2) => {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "A script called redis.set_repl, but all its writes are logged and replicated"
+                );
+            });
+            Ok(0)
+        }
         (1, _) => Err(throw(
             lua,
             "ERR Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.",

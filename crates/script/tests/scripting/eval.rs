@@ -203,4 +203,7 @@ fn only_the_least_recently_used_eval_scripts_are_evicted() {
         assert_eq!(rig.send("", &format!("EVALSHA {used} 0")), ["\"used\""]);
     }
     assert_eq!(rig.send("", &format!("SCRIPT EXISTS {pinned} {used} {idle}")), ["[1, 1, 0]"]);
+    assert!(rig.send("", "INFO stats")[0].contains("evicted_scripts:103"));
+    rig.send("", "CONFIG RESETSTAT");
+    assert!(rig.send("", "INFO stats")[0].contains("evicted_scripts:0"));
 }

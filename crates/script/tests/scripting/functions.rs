@@ -109,3 +109,30 @@ fn restore_is_all_or_nothing() {
     assert_eq!(restore(&[("a", "g"), ("b", "f"), ("c", "h")], "REPLACE"), outcome("OK", "abc"));
     assert_eq!(restore(&[("d", "f")], "FLUSH"), outcome("OK", "d"));
 }
+
+#[test]
+fn locals_that_outgrow_the_memory_limit_start_afresh() {
+    let mut rig = rig();
+    rig.configure("maxmemory", "16mb");
+    let library = "#!lua name=a\nlocal kept = {} redis.register_function('keep', function() \
+        kept[#kept + 1] = ('x'):rep(2^20) .. #kept return #kept end)";
+    rig.call("", &[b"FUNCTION", b"LOAD", library.as_bytes()]);
+    let count = |reply: Vec<String>| reply[0]["(integer) ".len()..].parse::<usize>().unwrap();
+    let counts = Vec::from_iter((0..45).map(|_| count(rig.send("", "FCALL keep 0"))));
+    assert!((16..=20).contains(counts.iter().max().unwrap()), "{counts:?}");
+    assert_eq!(counts.iter().filter(|count| **count == 1).count(), 3, "{counts:?}");
+}
+
+#[test]
+fn cleaning_up_after_a_large_call_gives_functions_no_globals() {
+    transcript(
+        r##"
+        > FUNCTION LOAD "#!lua name=a\nredis.register_function('big', function() return #('x'):rep(3e6) end) redis.register_function('peek', function() return _G.KEYS end)"
+        "a"
+        > FCALL big 0
+        (integer) 3000000
+        > FCALL peek 0
+        (error) ERR ... nonexistent global variable 'KEYS' ...
+        "##,
+    );
+}

@@ -5,6 +5,7 @@ mod codecs;
 mod debugger;
 mod eval;
 mod functions;
+mod interpreter;
 mod sandbox;
 
 use mooli_transcript::Rig;

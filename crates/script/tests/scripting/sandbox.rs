@@ -97,8 +97,17 @@ fn known_advisories_are_closed() {
     );
 }
 
+/// Runs `work` with a native stack as large as a worker's.
+fn as_a_worker<T: Send + 'static>(work: fn() -> T) -> T {
+    std::thread::Builder::new().stack_size(8 << 20).spawn(work).unwrap().join().unwrap()
+}
+
 #[test]
 fn deep_nesting_is_an_error() {
+    as_a_worker(nest_deeply);
+}
+
+fn nest_deeply() {
     expect(
         &mut rig(),
         &[
@@ -124,10 +133,7 @@ fn deep_nesting_is_an_error() {
 
 #[test]
 fn a_cyclic_result_ends_in_an_error() {
-    // Rendering the reply recurses too.
-    let render = || eval(&mut rig(), "local t = {} t[1], t[2] = t, t return t", &[]);
-    let reply =
-        std::thread::Builder::new().stack_size(16 << 20).spawn(render).unwrap().join().unwrap();
+    let reply = as_a_worker(|| eval(&mut rig(), "local t = {} t[1], t[2] = t, t return t", &[]));
     assert_eq!(reply.matches('[').count(), 1000);
     assert_eq!(reply.matches("ERR reached lua stack limit").count(), 1001);
 }
@@ -157,4 +163,11 @@ fn passing_the_memory_limit_ends_only_that_script() {
             ("return collectgarbage('count') < 1024", "1"),
         ],
     );
+}
+
+#[test]
+fn arguments_count_towards_the_memory_limit() {
+    let mut rig = rig();
+    rig.configure("maxmemory", "16mb");
+    assert_eq!(eval(&mut rig, "return #ARGV", &vec![&b""[..]; (1 << 20) + 1]), MEMORY);
 }

@@ -28,6 +28,8 @@ const MAX_SESSIONS: usize = 16;
 /// Commands that a client may send ahead of their answers.
 const MAX_QUEUED_COMMANDS: usize = 256;
 const MAX_UNSENT_BYTES: usize = 64 << 20;
+/// As much as a worker has, since scripts nest deeply.
+const STACK_BYTES: usize = 8 << 20;
 /// How soon a session notices that its client has gone or the server is stopping.
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -125,6 +127,7 @@ fn start(cx: &mut Context, words: &[&[u8]], keeps_changes: bool) -> Result<()> {
     };
     thread::Builder::new()
         .name("debugger".into())
+        .stack_size(STACK_BYTES)
         .spawn(work)
         .map_err(|error| Error::other(format_args!("ERR Cannot start the debugger: {error}")))?;
     cx.session.relay = Some(relay);

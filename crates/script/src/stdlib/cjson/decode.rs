@@ -195,7 +195,7 @@ impl Decoder<'_> {
         self.unescaped.clear();
         loop {
             let rest = &self.text[self.at..];
-            let Some(length) = memchr::memchr2(b'"', b'\\', rest) else {
+            let Some(length) = plain_length(rest) else {
                 self.token_start = self.text.len();
                 return Token::Invalid("unexpected end of string");
             };
@@ -210,10 +210,14 @@ impl Decoder<'_> {
                 }
                 return Token::String;
             }
-            self.unescaped.extend_from_slice(&rest[..length]);
+            if length > 0 {
+                self.unescaped.extend_from_slice(&rest[..length]);
+            }
             match unescape(&rest[length..]) {
                 Ok((character, length)) => {
-                    self.unescaped.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                    let mut buffer = [0; 4];
+                    let bytes = character.encode_utf8(&mut buffer).bytes();
+                    bytes.for_each(|byte| self.unescaped.push(byte));
                     self.at += length;
                 }
                 Err(reason) => {
@@ -225,7 +229,15 @@ impl Decoder<'_> {
     }
 }
 
+/// Where the first quote or backslash is. Most are too near for a vector search to pay.
+#[inline]
+fn plain_length(text: &[u8]) -> Option<usize> {
+    let near = text.iter().take(12).position(|byte| matches!(byte, b'"' | b'\\'));
+    near.or_else(|| memchr::memchr2(b'"', b'\\', text))
+}
+
 /// The character for the escape that `text` begins with, and the escape's length.
+#[inline]
 fn unescape(text: &[u8]) -> Result<(char, usize), &'static str> {
     let character = match text.get(1) {
         Some(&byte @ (b'"' | b'\\' | b'/')) => byte.into(),

@@ -5,6 +5,25 @@ use crate::limits::MAX_NESTING;
 use crate::lua::{Fault, Index, Lua, Outcome, Value, number};
 use crate::stdlib::return_written;
 
+/// For each byte, the letter that follows the backslash, or 0 if it stands for itself.
+const ESCAPES: [u8; 256] = {
+    let (mut letters, mut byte) = ([0; 256], 0);
+    while byte <= 0x7f_u8 {
+        letters[byte as usize] = match byte {
+            0x08 => b'b',
+            0x0c => b'f',
+            b'\n' => b'n',
+            b'\r' => b'r',
+            b'\t' => b't',
+            b'"' | b'\\' | b'/' => byte,
+            ..0x20 | 0x7f => b'u',
+            _ => 0,
+        };
+        byte += 1;
+    }
+    letters
+};
+
 pub fn encode(lua: Lua<'_>, settings: Settings) -> Outcome {
     return_written(lua, |output| Encoder { lua, settings, output }.value(0))
 }
@@ -52,23 +71,14 @@ impl Encoder<'_> {
 
     fn string(&mut self, mut text: &[u8]) -> Result<(), Fault> {
         const HEX: &[u8; 16] = b"0123456789abcdef";
-        let special = |&byte: &u8| matches!(byte, ..0x20 | b'"' | b'\\' | b'/' | 0x7f);
         self.output.push(b'"');
-        while let Some(at) = text.iter().position(special) {
+        while let Some(at) = text.iter().position(|&byte| ESCAPES[usize::from(byte)] != 0) {
             self.lua.afford(self.output.len())?;
             self.output.extend_from_slice(&text[..at]);
-            self.output.push(b'\\');
-            match text[at] {
-                0x08 => self.output.push(b'b'),
-                0x0c => self.output.push(b'f'),
-                b'\n' => self.output.push(b'n'),
-                b'\r' => self.output.push(b'r'),
-                b'\t' => self.output.push(b't'),
-                byte @ (b'"' | b'\\' | b'/') => self.output.push(byte),
-                byte => {
-                    let (high, low) = (HEX[usize::from(byte >> 4)], HEX[usize::from(byte & 15)]);
-                    self.output.extend_from_slice(&[b'u', b'0', b'0', high, low]);
-                }
+            let byte = usize::from(text[at]);
+            self.output.extend_from_slice(&[b'\\', ESCAPES[byte]]);
+            if ESCAPES[byte] == b'u' {
+                self.output.extend_from_slice(&[b'0', b'0', HEX[byte >> 4], HEX[byte & 15]]);
             }
             text = &text[at + 1..];
         }
