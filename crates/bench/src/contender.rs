@@ -1,12 +1,10 @@
 //! The servers under measurement, and the cores they run on.
 
-use mooli_testkit::{Client, Cluster, Program, Server, Value, wait_until};
+use mooli_testkit::{Client, Cluster, Program, Server, Value, free_port, wait_until};
 
+use crate::load::tls;
 use crate::options::Options;
 use crate::{Result, system};
-
-/// Turns persistence off. Later settings override it.
-const VOLATILE: &[&str] = &["--save", "", "--appendonly", "no"];
 
 pub struct Contender {
     pub name: &'static str,
@@ -23,6 +21,7 @@ pub fn line_up(options: &Options) -> Result<Vec<Contender>> {
         return Err("two cores are needed: one for the server and one for the load".into());
     }
     system::pin(&cores[..1])?;
+    system::allow_most_open_files()?;
 
     let mut programs = Vec::new();
     if !options.only_peers {
@@ -43,7 +42,7 @@ pub fn line_up(options: &Options) -> Result<Vec<Contender>> {
 impl Contender {
     /// Starts the server on its core with its default settings, but for persistence and `settings`.
     pub fn start(&self, settings: &str) -> Result<Server> {
-        self.start_on(&self.cores[self.cores.len() - 1..], settings)
+        self.start_on(self.server_core(), settings)
     }
 
     /// Like [`start`](Self::start), for a second server.
@@ -51,24 +50,55 @@ impl Contender {
         self.start_on(&self.cores[..1], settings)
     }
 
-    fn start_on(&self, cores: &[usize], settings: &str) -> Result<Server> {
-        let args: Vec<_> = VOLATILE.iter().copied().chain(settings.split_whitespace()).collect();
+    /// Starts the server on all cores, with its own defaults for persistence.
+    pub fn start_as_shipped(&self, settings: &str) -> Result<Server> {
+        let args: Vec<_> = settings.split_whitespace().collect();
         let mut server = Server::stopped(self.program.clone(), &args);
+        self.restart_on_all_cores(&mut server)?;
+        Ok(server)
+    }
+
+    /// Like [`start`](Self::start), with a port for TLS too.
+    pub fn start_with_tls(&self, settings: &str) -> Result<Server> {
+        let mut server = self.stopped(&format!("{settings} {}", tls::settings(free_port())));
+        tls::issue_certificate(&server.dir())?;
+        self.restart_on_one_core(&mut server)?;
+        Ok(server)
+    }
+
+    fn start_on(&self, cores: &[usize], settings: &str) -> Result<Server> {
+        let mut server = self.stopped(settings);
         self.restart_on(cores, &mut server)?;
         Ok(server)
     }
 
+    fn stopped(&self, settings: &str) -> Server {
+        Server::stopped(self.program.clone(), &volatile(settings))
+    }
+
     /// Like [`start`](Self::start), for a cluster whose nodes all share that core.
     pub fn start_cluster(&self, shards: usize, replicas: usize, settings: &str) -> Result<Cluster> {
-        let args: Vec<_> = VOLATILE.iter().copied().chain(settings.split_whitespace()).collect();
-        system::pin(&self.cores[self.cores.len() - 1..])?;
-        let cluster = Cluster::start(&self.program, shards, replicas, &args);
+        self.on_server_core(|| Cluster::start(&self.program, shards, replicas, &volatile(settings)))
+    }
+
+    /// Confines the processes that `start` starts.
+    pub fn on_server_core<T>(&self, start: impl FnOnce() -> T) -> Result<T> {
+        self.on(self.server_core(), start)
+    }
+
+    fn server_core(&self) -> &[usize] {
+        &self.cores[self.cores.len() - 1..]
+    }
+
+    fn on<T>(&self, cores: &[usize], start: impl FnOnce() -> T) -> Result<T> {
+        system::pin(cores)?;
+        let started = start();
         system::pin(&self.cores[..1])?;
-        Ok(cluster)
+        Ok(started)
     }
 
     pub fn restart_on_one_core(&self, server: &mut Server) -> Result<()> {
-        self.restart_on(&self.cores[self.cores.len() - 1..], server)
+        self.restart_on(self.server_core(), server)
     }
 
     pub fn restart_on_all_cores(&self, server: &mut Server) -> Result<()> {
@@ -76,11 +106,14 @@ impl Contender {
     }
 
     fn restart_on(&self, cores: &[usize], server: &mut Server) -> Result<()> {
-        system::pin(cores)?;
-        let started = server.try_restart();
-        system::pin(&self.cores[..1])?;
+        let started = self.on(cores, || server.try_restart())?;
         started.map_err(|status| format!("did not start ({status}):\n{}", server.output()).into())
     }
+}
+
+/// Turns persistence off, unless `settings` turn it on again.
+fn volatile(settings: &str) -> Vec<&str> {
+    ["--save", "", "--appendonly", "no"].into_iter().chain(settings.split_whitespace()).collect()
 }
 
 /// Calls a command, and turns an error reply into a failure.

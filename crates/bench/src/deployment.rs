@@ -11,6 +11,8 @@ use crate::{Result, system};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
     Single,
+    /// One server, with a port for TLS.
+    Tls,
     /// A primary and a replica.
     Standby,
     Cluster {
@@ -31,6 +33,7 @@ impl Deployment {
         let settings = if contender.is_peer { group.peer_settings } else { group.mooli_settings };
         let nodes = match group.layout {
             Layout::Single => vec![contender.start(settings)?],
+            Layout::Tls => vec![contender.start_with_tls(settings)?],
             Layout::Standby => {
                 let settings = format!("{settings} --repl-diskless-sync-delay 0");
                 let (primary, replica) = (contender.start(&settings)?, contender.start(&settings)?);

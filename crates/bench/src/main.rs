@@ -5,9 +5,11 @@
 //! `workloads` declares what is sent; `scenarios` holds the measurements that
 //! need steps of their own, such as saving under load.
 
+mod chart;
 mod contender;
 mod deployment;
 mod load;
+mod memcached;
 mod memory;
 mod options;
 mod report;
@@ -18,6 +20,7 @@ mod system;
 mod use_cases;
 mod workloads;
 
+use std::fs;
 use std::process::ExitCode;
 
 use options::Options;
@@ -41,6 +44,9 @@ fn run() -> Result<()> {
         print!("{}", options::USAGE);
         return Ok(());
     }
+    if let (Some(tables), Some(chart)) = (&options.from, &options.chart) {
+        return Ok(fs::write(chart, chart::draw(&fs::read_to_string(tables)?)?)?);
+    }
     if options.filters.first().is_some_and(|filter| filter == sweep::NAME) {
         return sweep::run(&options);
     }
@@ -61,8 +67,12 @@ fn run() -> Result<()> {
     let mut report = Report::new(&contenders);
     use_cases::run(&options, &contenders, &mut report);
     speed::run(&options, &contenders, &mut report);
+    memcached::run(&options, &contenders, &mut report);
     memory::run(&options, &contenders, &mut report);
     scenarios::run(&options, &contenders, &mut report);
+    if let Some(chart) = &options.chart {
+        fs::write(chart, chart::draw(report.printed())?)?;
+    }
     report.finish()
 }
 
@@ -76,5 +86,6 @@ fn catalogue() -> Vec<(&'static str, &'static str, String)> {
     });
     let memory = workloads::memory::rows().map(|row| (memory::GROUP, row.name, row.to_string()));
     let scenarios = scenarios::ALL.iter().map(|row| (row.group, row.name, row.summary.to_owned()));
-    speed.chain(latency).chain(memory).chain(scenarios).collect()
+    let memcached = memcached::rows().map(|(row, detail)| (memcached::GROUP, row, detail));
+    speed.chain(latency).chain(memcached).chain(memory).chain(scenarios).collect()
 }

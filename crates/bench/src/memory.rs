@@ -7,7 +7,7 @@ use mooli_testkit::{Client, Server, Value};
 
 use crate::contender::{Contender, blame, call};
 use crate::options::Options;
-use crate::report::{Figure, Report, Target};
+use crate::report::{Figure, Report, Target, geometric_mean};
 use crate::workloads::memory::{Footprint, KINDS, OTHERS};
 use crate::{Result, system};
 
@@ -28,37 +28,21 @@ pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
             contenders.iter().map(|each| blame(each, bytes_each(each, row))).collect();
         let sizes = report.check(row.name, sizes)?;
         let figure = Figure::lower(row.name, Target::Ratio(row.target));
-        report.figure("Resident bytes per key or element", &figure, &sizes);
-        Some(sizes)
+        report.figure("Resident bytes per key or element", &figure, &sizes)
     };
     let kinds: Vec<Vec<_>> =
         KINDS.iter().map(|kind| kind.rows.iter().map(&mut measure).collect()).collect();
-    OTHERS.iter().for_each(|row| drop(measure(row)));
-
-    let has_both = !contenders[0].is_peer && contenders.len() > 1;
-    let kinds: Option<Vec<Vec<_>>> =
-        kinds.into_iter().map(|rows| rows.into_iter().collect()).collect();
-    if let Some(kinds) = kinds.filter(|_| has_both) {
-        print_means(&kinds);
+    for row in OTHERS {
+        measure(row);
     }
-}
 
-/// Takes the sizes of each row of each kind, mooli's first.
-fn print_means(kinds: &[Vec<Vec<f64>>]) {
-    let ratio = |sizes: &Vec<f64>| sizes[1..].iter().copied().fold(f64::MAX, f64::min) / sizes[0];
-    let means: Vec<_> = kinds.iter().map(|rows| geometric_mean(rows.iter().map(ratio))).collect();
-    println!("\n### Resident memory against the better peer\n\n| Kind | Ratio |\n| --- | --- |");
-    for (kind, mean) in KINDS.iter().zip(&means) {
-        println!("| {} | {mean:.2}x |", kind.name);
+    let mean = |ratios: Vec<_>| geometric_mean(ratios.into_iter().collect::<Option<Vec<_>>>()?);
+    if let Some(means) = kinds.into_iter().map(mean).collect::<Option<Vec<_>>>() {
+        for (kind, mean) in KINDS.iter().zip(means) {
+            report.ratio("Resident memory, by kind of data", kind.name, mean);
+        }
+        report.geometric_mean(KINDS.len(), MEAN_TARGET);
     }
-    let mean = geometric_mean(means.into_iter());
-    let verdict = if mean >= MEAN_TARGET { "met" } else { "**missed**" };
-    println!("| Geometric mean | {mean:.2}x, target {MEAN_TARGET}x {verdict} |");
-}
-
-fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = ratios.len() as f64;
-    (ratios.map(f64::ln).sum::<f64>() / count).exp()
 }
 
 fn bytes_each(contender: &Contender, row: &Footprint) -> Result<f64> {

@@ -18,6 +18,8 @@ The sweep times every data command at several sizes: try sweep lists 10k lpos.
   --mooli PATH   measure this binary instead of building one
   --only-mooli   leave out Redis and Valkey
   --only-peers   leave out mooli
+  --chart FILE   also draw the ratios of each table, as SVG
+  --from FILE    with --chart: draw the tables in this Markdown file instead of running
 ";
 
 #[derive(Default)]
@@ -29,19 +31,22 @@ pub struct Options {
     pub mooli: Option<PathBuf>,
     pub only_mooli: bool,
     pub only_peers: bool,
+    pub chart: Option<PathBuf>,
+    pub from: Option<PathBuf>,
 }
 
 impl Options {
     pub fn parse(mut args: impl Iterator<Item = String>) -> Result<Self> {
         let mut options = Self::default();
         while let Some(arg) = args.next() {
+            let mut path = || args.next().map(PathBuf::from).ok_or(format!("{arg} needs a path"));
             match arg.as_str() {
                 "--help" | "-h" => options.help = true,
                 "--list" => options.list = true,
                 "--quick" => options.quick = true,
-                "--mooli" => {
-                    options.mooli = Some(args.next().ok_or("--mooli needs a path")?.into())
-                }
+                "--mooli" => options.mooli = Some(path()?),
+                "--chart" => options.chart = Some(path()?),
+                "--from" => options.from = Some(path()?),
                 "--only-mooli" => options.only_mooli = true,
                 "--only-peers" => options.only_peers = true,
                 _ if arg.starts_with('-') => return Err(format!("unknown option {arg}").into()),
@@ -50,6 +55,9 @@ impl Options {
         }
         if options.only_mooli && options.only_peers {
             return Err("--only-mooli and --only-peers leave nothing to measure".into());
+        }
+        if options.from.is_some() && options.chart.is_none() {
+            return Err("--from needs --chart".into());
         }
         Ok(options)
     }

@@ -3,9 +3,8 @@
 use crate::Result;
 use crate::contender::Contender;
 use crate::speed::Speed;
-use crate::workloads::Row;
 
-const MEAN: &str = "Geometric mean";
+pub const MEAN: &str = "Geometric mean";
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -55,10 +54,12 @@ pub struct Report {
     names: Vec<&'static str>,
     has_mooli: bool,
     title: &'static str,
-    widths: Vec<usize>,
+    /// The heading and width of each.
+    columns: Vec<(String, usize)>,
     /// Those of the current table.
     ratios: Vec<f64>,
     failures: usize,
+    printed: String,
 }
 
 impl Report {
@@ -67,9 +68,10 @@ impl Report {
             names: contenders.iter().map(|contender| contender.name).collect(),
             has_mooli: !contenders[0].is_peer,
             title: "",
-            widths: Vec::new(),
+            columns: Vec::new(),
             ratios: Vec::new(),
             failures: 0,
+            printed: String::new(),
         }
     }
 
@@ -79,8 +81,14 @@ impl Report {
         result.inspect_err(|error| eprintln!("{name} failed: {error}")).ok()
     }
 
-    pub fn speed(&mut self, title: &'static str, row: &Row, speeds: &[Speed]) {
-        let figure = Figure::higher(row.name, row.target.map_or(Target::None, Target::Ratio));
+    pub fn speed(
+        &mut self,
+        title: &'static str,
+        name: &'static str,
+        target: Option<f64>,
+        speeds: &[Speed],
+    ) {
+        let figure = Figure::higher(name, target.map_or(Target::None, Target::Ratio));
         let rates: Vec<_> =
             speeds.iter().map(|speed| speed.commands_per_cpu_second / 1e6).collect();
         let heading = format!("Server, load CPU ({})", self.names[0]);
@@ -88,10 +96,33 @@ impl Report {
         self.annotated(title, &figure, &rates, (&heading, format!("{server:.0}%, {load:.0}%")));
     }
 
-    pub fn figure(&mut self, title: &'static str, figure: &Figure, values: &[f64]) {
+    /// Returns its ratio.
+    pub fn figure(&mut self, title: &'static str, figure: &Figure, values: &[f64]) -> Option<f64> {
         self.table(title, 40, 7, &[("Ratio", 6), ("Target", 17)]);
         let cells = self.compare(figure, values);
         self.line(&cells);
+        let (mooli, peers) = self.split(values);
+        figure.ratio(mooli, peers)
+    }
+
+    /// A row that sums up others, and so has no figures of its own.
+    pub fn ratio(&mut self, title: &'static str, name: &str, ratio: f64) {
+        self.table_of(title, &[("Row", 22), ("Ratio", 6), ("Target", 15)]);
+        self.ratios.push(ratio);
+        self.line(&[name.to_owned(), format!("{ratio:.2}x"), String::new()]);
+    }
+
+    /// Has `measure` report on mooli and this peer only.
+    pub fn against<T>(&mut self, peer: &'static str, measure: impl FnOnce(&mut Self) -> T) -> T {
+        let pair = vec![self.names[0], peer];
+        let usual = std::mem::replace(&mut self.names, pair);
+        let outcome = measure(self);
+        self.names = usual;
+        outcome
+    }
+
+    pub fn printed(&self) -> &str {
+        &self.printed
     }
 
     /// A figure with one more column.
@@ -113,13 +144,14 @@ impl Report {
         if self.ratios.len() != rows {
             return;
         }
-        let mean = (self.ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / rows as f64).exp();
-        let mut cells = vec![MEAN.to_owned()];
-        cells.resize(1 + self.names.len(), String::new());
-        cells.push(format!("{mean:.2}x"));
-        cells.push(Figure::higher(MEAN, Target::Ratio(target)).verdict(None, Some(mean)));
-        cells.resize(self.widths.len(), String::new());
-        self.line(&cells);
+        let Some(mean) = geometric_mean(self.ratios.iter().copied()) else { return };
+        let cell = |(heading, _): &(String, usize)| match heading.as_str() {
+            "Row" => MEAN.to_owned(),
+            "Ratio" => format!("{mean:.2}x"),
+            "Target" => Figure::higher(MEAN, Target::Ratio(target)).verdict(None, Some(mean)),
+            _ => String::new(),
+        };
+        self.line(&self.columns.iter().map(cell).collect::<Vec<_>>());
     }
 
     pub fn finish(self) -> Result<()> {
@@ -171,25 +203,43 @@ impl Report {
         value_width: usize,
         extra: &[(&str, usize)],
     ) {
+        let mut columns = vec![("Row", name_width)];
+        columns.extend(self.names.iter().map(|name| (*name, value_width)));
+        columns.extend(extra);
+        self.table_of(title, &columns);
+    }
+
+    fn table_of(&mut self, title: &'static str, columns: &[(&str, usize)]) {
         if self.title == title {
             return;
         }
         self.title = title;
         self.ratios.clear();
-        let mut columns = vec![("Row", name_width)];
-        columns.extend(self.names.iter().map(|name| (*name, value_width)));
-        columns.extend(extra);
-        self.widths = columns.iter().map(|(heading, width)| heading.len().max(*width)).collect();
-        println!("\n### {title}\n");
+        self.columns = columns
+            .iter()
+            .map(|&(heading, width)| (heading.into(), heading.len().max(width)))
+            .collect();
+        self.print(format!("\n### {title}\n\n"));
         self.line(&columns.iter().map(|(heading, _)| heading.to_string()).collect::<Vec<_>>());
-        self.line(&self.widths.iter().map(|width| "-".repeat(*width)).collect::<Vec<_>>());
+        self.line(&self.columns.iter().map(|(_, width)| "-".repeat(*width)).collect::<Vec<_>>());
     }
 
-    fn line(&self, cells: &[String]) {
+    fn line(&mut self, cells: &[String]) {
         let padded =
-            cells.iter().zip(&self.widths).map(|(cell, width)| format!("| {cell:width$} "));
-        println!("{}|", padded.collect::<String>());
+            cells.iter().zip(&self.columns).map(|(cell, (_, width))| format!("| {cell:width$} "));
+        self.print(padded.collect::<String>() + "|\n");
     }
+
+    fn print(&mut self, text: String) {
+        print!("{text}");
+        self.printed += &text;
+    }
+}
+
+pub fn geometric_mean(ratios: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let logarithms: Vec<_> = ratios.into_iter().map(f64::ln).collect();
+    let count = logarithms.len() as f64;
+    (count > 0.0).then(|| (logarithms.iter().sum::<f64>() / count).exp())
 }
 
 pub fn three_digits(value: f64) -> String {

@@ -29,14 +29,21 @@ pub struct Speed {
 }
 
 impl Speed {
-    pub fn new(mut tally: Tally, cpu: Duration) -> Self {
-        Self {
+    /// Reads the server's `cpu_time` before and after `send`.
+    pub fn measure(
+        cpu_time: impl Fn() -> Result<Duration>,
+        send: impl FnOnce() -> Result<Tally>,
+    ) -> Result<Self> {
+        let before = cpu_time()?;
+        let mut tally = send()?;
+        let cpu = cpu_time()?.saturating_sub(before);
+        Ok(Self {
             commands_per_cpu_second: tally.commands as f64 / cpu.as_secs_f64(),
             commands_per_second: tally.commands as f64 / tally.elapsed.as_secs_f64(),
             latency: PERCENTILES.map(|percent| tally.percentile(percent).as_secs_f64() * 1e6),
             server_busy: cpu.div_duration_f64(tally.elapsed),
             load_busy: 1.0 - tally.idle.div_duration_f64(tally.elapsed),
-        }
+        })
     }
 
     fn median(rounds: &[Self]) -> Self {
@@ -66,13 +73,13 @@ pub struct Turns {
 impl Turns {
     const WARM_UP: Duration = Duration::from_millis(50);
 
-    pub fn new(options: &Options) -> Self {
-        let (rounds, milliseconds) = if options.quick { (5, 50) } else { (11, 110) };
+    pub fn new(quick: bool) -> Self {
+        let (rounds, milliseconds) = if quick { (5, 50) } else { (11, 110) };
         Self { rounds, length: Duration::from_millis(milliseconds) }
     }
 
-    fn unbroken(options: &Options) -> Self {
-        Self { rounds: 1, length: Duration::from_secs(if options.quick { 1 } else { 6 }) }
+    fn unbroken(quick: bool) -> Self {
+        Self { rounds: 1, length: Duration::from_secs(if quick { 1 } else { 6 }) }
     }
 
     /// Calls `turn(server, length)` in rounds, and returns each server's medians.
@@ -97,7 +104,12 @@ pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
     let selects = |group: &str, row: &str| options.selects(group, row);
     each_row(SPEED, selects, contenders, report, |mut race, report| {
         let speeds = race.speeds(options)?;
-        report.speed("Million commands per second of server CPU", race.row, &speeds);
+        report.speed(
+            "Million commands per second of server CPU",
+            race.row.name,
+            race.row.target,
+            &speeds,
+        );
         measured.push((race.row.name, speeds));
         Ok(())
     });
@@ -150,14 +162,22 @@ impl<'a> Race<'a> {
 
     /// With every connection sending again as soon as it is answered.
     pub fn speeds(&mut self, options: &Options) -> Result<Vec<Speed>> {
-        let turns = if self.row.unbroken { Turns::unbroken(options) } else { Turns::new(options) };
+        let turns = if self.row.unbroken {
+            Turns::unbroken(options.quick)
+        } else {
+            Turns::new(options.quick)
+        };
         self.run(turns, Generator::run_for)
     }
 
     /// In microseconds, when commands come at `rate` a second whatever the server does.
     pub fn p99s_at(&mut self, rate: f64, options: &Options) -> Result<Vec<f64>> {
         let offer = |generator: &mut Generator, length| generator.offer(rate, length);
-        Ok(self.run(Turns::new(options), offer)?.iter().map(|speed| speed.latency[1]).collect())
+        Ok(self
+            .run(Turns::new(options.quick), offer)?
+            .iter()
+            .map(|speed| speed.latency[1])
+            .collect())
     }
 
     fn run(
@@ -176,13 +196,12 @@ fn turn(deployment: &Deployment, row: &Row, send: impl FnOnce() -> Result<Tally>
     if let Some(reset) = &row.reset {
         reset.load(&deployment.nodes[0])?;
     }
-    let cpu_before = deployment.cpu_time()?;
-    let mut tally = send()?;
-    tally.elapsed += deployment.catch_up();
-    let cpu = deployment.cpu_time()?.saturating_sub(cpu_before);
+    let send_all = || {
+        let mut tally = send()?;
+        tally.elapsed += deployment.catch_up();
+        if row.may_miss { Ok(tally) } else { tally.without_nulls() }
+    };
+    let speed = Speed::measure(|| deployment.cpu_time(), send_all);
     wait_for_saves(&deployment.nodes[0]);
-    if tally.nulls > 0 && !row.may_miss {
-        return Err(format!("{} null replies to {} commands", tally.nulls, tally.commands).into());
-    }
-    Ok(Speed::new(tally, cpu))
+    speed
 }

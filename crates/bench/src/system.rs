@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fs, io, mem};
 
 use mooli_testkit::Server;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::Result;
 
@@ -29,6 +30,12 @@ pub fn pin(cores: &[usize]) -> io::Result<()> {
         cores.iter().for_each(|core| libc::CPU_SET(*core, &mut set));
         check(libc::sched_setaffinity(0, size_of_val(&set), &set))
     }
+}
+
+/// Raises the soft limit to the hard one, for this process and those it starts.
+pub fn allow_most_open_files() -> io::Result<()> {
+    let limit = getrlimit(Resource::Nofile);
+    Ok(setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit })?)
 }
 
 fn check(result: libc::c_int) -> io::Result<()> {

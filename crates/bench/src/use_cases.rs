@@ -17,7 +17,7 @@ pub fn run(options: &Options, contenders: &[Contender], report: &mut Report) {
     let mut latencies = Vec::new();
     each_row(USE_CASES, selects, contenders, report, |mut race: Race, report| {
         let (name, speeds) = (race.row.name, race.speeds(options)?);
-        report.speed("Use cases: million commands per second of server CPU", race.row, &speeds);
+        report.speed("Use cases: million commands per second of server CPU", name, None, &speeds);
         if options.selects(LATENCY_GROUP, name) {
             let peers = contenders.iter().zip(&speeds).filter(|(contender, _)| contender.is_peer);
             let slowest = peers.map(|(_, speed)| speed.commands_per_second).reduce(f64::min);

@@ -13,8 +13,10 @@ use mooli_testkit::{Server, Value};
 
 use super::scanner::Scanner;
 use super::template::Template;
-use super::traffic::{SOCKET, Traffic};
+use super::tls::Session;
+use super::traffic::{SOCKET, Traffic, Transport};
 use crate::Result;
+use crate::contender::call;
 
 /// Batches up to this size fit a socket's buffer, and are spared the events about writability.
 const SMALL_BATCH_BYTES: usize = 8 * 1024;
@@ -26,40 +28,54 @@ pub struct Connection {
     written: usize,
     due: Instant,
     scanner: Scanner,
+    tls: Option<Box<Session>>,
 }
 
 impl Connection {
-    /// Opens a connection that will send `batch`.
+    /// Opens a connection that will send `batch`, and waits until the server has accepted it.
     pub fn open(server: &Server, traffic: &Traffic, batch: &[u8]) -> Result<Self> {
-        let socket: OwnedFd = match traffic.unix_socket {
-            true => UnixStream::connect(server.dir().join(SOCKET))?.into(),
-            false => tcp(server.port())?.into(),
+        let mut connection = match traffic.transport {
+            Transport::Tcp => Self::tcp(server.port(), batch)?,
+            Transport::Unix => Self::over(UnixStream::connect(server.dir().join(SOCKET))?, batch),
+            Transport::Tls => {
+                let setting = call(&mut server.client(), &["CONFIG", "GET", "tls-port"])?;
+                let tls = Some(Box::new(Session::new(&server.dir())?));
+                Self { tls, ..Self::tcp(setting.items()[1].text().parse()?, batch)? }
+            }
         };
-        let mut connection = Self::over(socket, batch);
-        if traffic.resp3 {
-            connection.greet(b"HELLO 3\r\n", 1)?;
-        }
+        connection.greet(if traffic.resp3 { b"HELLO 3\r\n" } else { b"PING\r\n" }, 1)?;
         Ok(connection)
     }
 
-    fn over(socket: OwnedFd, batch: &[u8]) -> Self {
+    pub fn tcp(port: u16, batch: &[u8]) -> Result<Self> {
+        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+        socket.set_nodelay(true)?;
+        Ok(Self::over(socket, batch))
+    }
+
+    fn over(socket: impl Into<OwnedFd>, batch: &[u8]) -> Self {
         Self {
-            socket: socket.into(),
+            socket: socket.into().into(),
             batch: batch.to_vec(),
             written: batch.len(),
             due: Instant::now(),
             scanner: Scanner::default(),
+            tls: None,
         }
+    }
+
+    pub fn for_memcached(self) -> Self {
+        Self { scanner: Scanner::memcached(), ..self }
     }
 
     /// Sends a request and waits for its replies. Only until the connection is registered.
     pub fn greet(&mut self, request: &[u8], replies: usize) -> Result<()> {
-        self.socket.write_all(request)?;
-        let mut reader = BufReader::new(&self.socket);
-        (0..replies).try_for_each(|_| match Value::read(&mut reader)? {
-            Value::Error(message) => Err(message.into()),
-            _ => Ok(()),
-        })
+        match &mut self.tls {
+            Some(tls) => {
+                exchange(rustls::Stream::new(&mut tls.state, &mut self.socket), request, replies)
+            }
+            None => exchange(&self.socket, request, replies),
+        }
     }
 
     pub fn register(&self, poll: &Poll, index: usize) -> Result<()> {
@@ -75,6 +91,9 @@ impl Connection {
     pub fn send(&mut self, template: &mut Template, index: usize, due: Instant) -> Result<()> {
         template.renew(&mut self.batch, index as u64);
         self.scanner.expect(template.commands());
+        if let Some(tls) = &mut self.tls {
+            tls.seal(&self.batch)?;
+        }
         self.written = 0;
         self.due = due;
         self.flush()
@@ -84,7 +103,10 @@ impl Connection {
     pub fn advance(&mut self, buffer: &mut [u8]) -> Result<Option<Duration>> {
         self.flush()?;
         let was_waiting = !self.scanner.is_done();
-        drain(&mut self.socket, buffer, |bytes| self.scanner.scan(bytes))?;
+        drain(&mut self.socket, buffer, |bytes| match &mut self.tls {
+            Some(tls) => tls.open(bytes, |text| self.scanner.scan(text)),
+            None => self.scanner.scan(bytes),
+        })?;
         Ok((was_waiting && self.scanner.is_done()).then(|| self.due.elapsed()))
     }
 
@@ -103,8 +125,9 @@ impl Connection {
     }
 
     fn flush(&mut self) -> Result<()> {
-        while self.written < self.batch.len() {
-            match self.socket.write(&self.batch[self.written..]) {
+        let bytes = self.tls.as_ref().map_or(&self.batch, |tls| &tls.sealed);
+        while self.written < bytes.len() {
+            match self.socket.write(&bytes[self.written..]) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 written => self.written += written?,
             }
@@ -113,10 +136,13 @@ impl Connection {
     }
 }
 
-fn tcp(port: u16) -> Result<TcpStream> {
-    let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
-    socket.set_nodelay(true)?;
-    Ok(socket)
+fn exchange(mut stream: impl Read + Write, request: &[u8], replies: usize) -> Result<()> {
+    stream.write_all(request)?;
+    let mut reader = BufReader::new(stream);
+    (0..replies).try_for_each(|_| match Value::read(&mut reader)? {
+        Value::Error(message) => Err(message.into()),
+        _ => Ok(()),
+    })
 }
 
 /// A short read shows that a stream socket is empty, which saves the read that would say so.

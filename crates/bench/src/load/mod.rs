@@ -9,6 +9,7 @@ mod connection;
 mod pace;
 mod scanner;
 mod template;
+pub mod tls;
 mod traffic;
 
 use std::collections::VecDeque;
@@ -42,6 +43,14 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Fails if there were null replies: the run would have timed lookups of missing data.
+    pub fn without_nulls(self) -> Result<Self> {
+        match self.nulls {
+            0 => Ok(self),
+            nulls => Err(format!("{nulls} null replies to {} commands", self.commands).into()),
+        }
+    }
+
     pub fn percentile(&mut self, percent: f64) -> Duration {
         let rank = (self.round_trips.len() as f64 * percent / 100.0) as usize;
         *self.round_trips.select_nth_unstable(rank).1
@@ -80,7 +89,12 @@ impl Generator {
         Self::connect(server, traffic, Keys::Sequential)
     }
 
-    fn connect(server: &Server, traffic: &Traffic, keys: Keys) -> Result<Self> {
+    pub fn memcached(port: u16, traffic: &Traffic, keys: Keys) -> Result<Self> {
+        let template = Template::memcached(traffic.commands, traffic.depth, keys);
+        Self::new(template, traffic, |batch| Ok(Connection::tcp(port, batch)?.for_memcached()))
+    }
+
+    pub fn connect(server: &Server, traffic: &Traffic, keys: Keys) -> Result<Self> {
         let mut commands = traffic.commands.to_owned();
         if let Some(script) = traffic.script {
             let digest = call(&mut server.client(), &["SCRIPT", "LOAD", script])?;

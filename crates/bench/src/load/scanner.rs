@@ -11,9 +11,17 @@ pub struct Scanner {
     /// A header line that the last read cut short.
     partial: Vec<u8>,
     pub nulls: u64,
+    is_memcached: bool,
+    /// Whether memcached's reply so far holds a value.
+    has_value: bool,
 }
 
 impl Scanner {
+    /// For memcached's replies to `get` and to `set`.
+    pub fn memcached() -> Self {
+        Self { is_memcached: true, ..Self::default() }
+    }
+
     pub fn expect(&mut self, replies: u64) {
         self.pending += replies;
     }
@@ -45,18 +53,40 @@ impl Scanner {
 
     fn header(&mut self, line: &[u8]) -> Result<()> {
         self.pending = self.pending.checked_sub(1).ok_or("a reply that nobody asked for")?;
-        let number =
-            |digits: &[u8]| digits.iter().fold(0, |n, digit| n * 10 + u64::from(digit & 15));
         match line {
+            _ if self.is_memcached => return self.memcached_header(line),
             [b'$' | b'*', b'-', ..] | [b'_', ..] => self.nulls += 1,
             [b'$' | b'=', digits @ .., _, _] => self.skip = number(digits) as usize + 2,
             [b'*' | b'~', digits @ .., _, _] => self.pending += number(digits),
             [b'%', digits @ .., _, _] => self.pending += 2 * number(digits),
             [b'+' | b':' | b',' | b'#' | b'(', ..] => {}
-            _ => return Err(format!("the server said {}", line.trim_ascii().escape_ascii()).into()),
+            _ => return refuse(line),
         }
         Ok(())
     }
+
+    fn memcached_header(&mut self, line: &[u8]) -> Result<()> {
+        match line {
+            [b'V', words @ .., _, _] => {
+                let length = words.rsplit(|byte| *byte == b' ').next().unwrap_or_default();
+                self.skip = number(length) as usize + 2;
+                self.pending += 1;
+                self.has_value = true;
+            }
+            b"END\r\n" => self.nulls += u64::from(!std::mem::take(&mut self.has_value)),
+            b"STORED\r\n" => {}
+            _ => return refuse(line),
+        }
+        Ok(())
+    }
+}
+
+fn number(digits: &[u8]) -> u64 {
+    digits.iter().fold(0, |n, digit| n * 10 + u64::from(digit & 15))
+}
+
+fn refuse(line: &[u8]) -> Result<()> {
+    Err(format!("the server said {}", line.trim_ascii().escape_ascii()).into())
 }
 
 /// Headers are a few bytes long, too short for `memchr` to pay off.
@@ -81,6 +111,18 @@ mod tests {
             assert!(scanner.is_done());
             assert_eq!(scanner.nulls, 2);
         }
+    }
+
+    #[test]
+    fn tells_memcacheds_hits_from_its_misses() {
+        let mut scanner = Scanner::memcached();
+        scanner.expect(3);
+        scanner.scan(b"VALUE k 0 5\r\nEND\r\n\r\nEND\r\nSTORED\r\n").unwrap();
+        assert!(!scanner.is_done() && scanner.nulls == 0);
+        scanner.scan(b"END\r\n").unwrap();
+        assert!(scanner.is_done() && scanner.nulls == 1);
+        scanner.expect(1);
+        assert!(scanner.scan(b"SERVER_ERROR out of memory\r\n").is_err());
     }
 
     #[test]

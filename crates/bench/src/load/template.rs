@@ -58,16 +58,25 @@ pub struct Template {
 impl Template {
     /// Repeats the operation to make about `depth` commands.
     pub fn new(text: &str, depth: u64, keys: Keys) -> Self {
+        Self::framed(text, depth, keys, resp)
+    }
+
+    /// Like [`new`](Self::new), in memcached's text protocol. Three words make a SET.
+    pub fn memcached(text: &str, depth: u64, keys: Keys) -> Self {
+        Self::framed(text, depth, keys, memcached)
+    }
+
+    fn framed(text: &str, depth: u64, keys: Keys, frame: Framing) -> Self {
         let mut rng = Rng::with_seed(1);
         let mut operation = Vec::new();
         let mut holes = Vec::new();
         let text = spell_out(text);
         let mut last_drawn = 0..0;
         for command in split(&text) {
-            operation.extend(format!("*{}\r\n", command.split_whitespace().count()).bytes());
-            for word in command.split_whitespace() {
-                let (bytes, word_holes) = expand(word, last_drawn.len(), &mut rng);
-                operation.extend(format!("${}\r\n", bytes.len()).bytes());
+            let words = command.split_whitespace().count();
+            for (position, word) in command.split_whitespace().enumerate() {
+                let (mut bytes, word_holes) = expand(word, last_drawn.len(), &mut rng);
+                operation.extend(frame(&mut bytes, position, words).bytes());
                 for (at, mut hole) in word_holes {
                     let at = operation.len() + at.start..operation.len() + at.end;
                     match &mut hole {
@@ -78,8 +87,8 @@ impl Template {
                     holes.push((at, hole));
                 }
                 operation.extend(bytes);
-                operation.extend(b"\r\n");
             }
+            operation.extend(b"\r\n");
         }
         let noise = match keys {
             Keys::Sequential => letters(NOISE_BYTES + operation.len(), &mut rng),
@@ -136,6 +145,25 @@ impl Template {
             }
             self.operations_sent += 1;
         }
+    }
+}
+
+/// Gives what precedes a word, from its position and the number of words in its command.
+type Framing = fn(&mut [u8], usize, usize) -> String;
+
+fn resp(word: &mut [u8], position: usize, words: usize) -> String {
+    let count = if position == 0 { format!("*{words}") } else { String::new() };
+    format!("{count}\r\n${}\r\n", word.len())
+}
+
+fn memcached(word: &mut [u8], position: usize, words: usize) -> String {
+    match position {
+        0 => {
+            word.make_ascii_lowercase();
+            String::new()
+        }
+        2 if words == 3 => format!(" 0 0 {}\r\n", word.len()),
+        _ => " ".into(),
     }
 }
 

@@ -7,6 +7,13 @@ use super::template::Template;
 /// The Unix socket, in the server's directory.
 pub const SOCKET: &str = "bench.sock";
 
+#[derive(Clone, Copy)]
+pub enum Transport {
+    Tcp,
+    Unix,
+    Tls,
+}
+
 /// An operation repeated by many connections.
 #[derive(Clone, Copy)]
 pub struct Traffic<'a> {
@@ -18,7 +25,7 @@ pub struct Traffic<'a> {
     pub script: Option<&'a str>,
     pub audience: Audience<'a>,
     pub resp3: bool,
-    pub unix_socket: bool,
+    pub transport: Transport,
 }
 
 impl<'a> Traffic<'a> {
@@ -30,7 +37,7 @@ impl<'a> Traffic<'a> {
             script: None,
             audience: Audience::new(0, ""),
             resp3: false,
-            unix_socket: false,
+            transport: Transport::Tcp,
         }
     }
 
@@ -55,7 +62,11 @@ impl<'a> Traffic<'a> {
     }
 
     pub const fn unix_socket(self) -> Self {
-        Self { unix_socket: true, ..self }
+        Self { transport: Transport::Unix, ..self }
+    }
+
+    pub const fn tls(self) -> Self {
+        Self { transport: Transport::Tls, ..self }
     }
 }
 

@@ -4,9 +4,9 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use mooli_testkit::{Client, Value};
+use mooli_testkit::Client;
 
-use super::Scenario;
+use super::{Scenario, pipeline};
 use crate::contender::Contender;
 use crate::load::load;
 use crate::report::{Figure, Target};
@@ -134,17 +134,6 @@ fn mass_deletion(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
         }
     }
     Ok(vec![ratio])
-}
-
-fn pipeline<const N: usize>(
-    client: &mut Client,
-    commands: impl Iterator<Item = [impl AsRef<[u8]>; N]>,
-) -> Result<Vec<Value>> {
-    let replies = client.try_pipeline(commands)?;
-    match replies.iter().find(|reply| reply.is_error()) {
-        Some(reply) => Err(reply.error().into()),
-        None => Ok(replies),
-    }
 }
 
 /// Ranks drawn with a probability proportional to `1 / rank^0.99`.

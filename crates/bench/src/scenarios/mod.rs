@@ -1,7 +1,9 @@
 //! Measurements that take steps of their own. Each runs once on a fresh server.
 
 mod cluster;
+mod connections;
 mod eviction;
+mod growth;
 mod locks;
 mod replication;
 mod saving;
@@ -9,6 +11,8 @@ mod stalls;
 
 use std::thread;
 use std::time::Duration;
+
+use mooli_testkit::{Client, Value};
 
 use crate::Result;
 use crate::contender::{Contender, blame};
@@ -26,6 +30,9 @@ pub struct Scenario {
 }
 
 pub const ALL: &[Scenario] = &[
+    connections::IDLE,
+    connections::CROWD,
+    growth::TENFOLD,
     saving::SAVE_AND_RESTART,
     replication::STREAM,
     replication::FULL_SYNC,
@@ -75,6 +82,17 @@ fn under_load<T: Send>(
         let tally = generator.run(|_, _| !task.is_finished())?;
         Ok((task.join().map_err(|_| "the scenario panicked")??, tally))
     })
+}
+
+fn pipeline<const N: usize>(
+    client: &mut Client,
+    commands: impl Iterator<Item = [impl AsRef<[u8]>; N]>,
+) -> Result<Vec<Value>> {
+    let replies = client.try_pipeline(commands)?;
+    match replies.iter().find(|reply| reply.is_error()) {
+        Some(reply) => Err(reply.error().into()),
+        None => Ok(replies),
+    }
 }
 
 fn milliseconds(duration: Duration) -> f64 {

@@ -16,7 +16,7 @@ use crate::report::{Figure, Target};
 
 pub const GROWTH: Scenario = Scenario {
     group: "stalls",
-    name: "growth",
+    name: "growing",
     summary: "SET of 20M new keys at depth 16",
     figures: &[
         Figure::lower("Growth: slowest in SLOWLOG, ms", Target::AtMost(5.0)),

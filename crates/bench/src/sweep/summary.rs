@@ -69,9 +69,7 @@ fn print_rows(title: &str, contenders: &[Contender], outcomes: &[&Outcome]) {
 }
 
 fn mean<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Option<f64> {
-    let logarithms: Vec<_> = outcomes.filter_map(|outcome| outcome.ratio).map(f64::ln).collect();
-    let count = logarithms.len() as f64;
-    (count > 0.0).then(|| (logarithms.iter().sum::<f64>() / count).exp())
+    crate::report::geometric_mean(outcomes.filter_map(|outcome| outcome.ratio))
 }
 
 fn times(ratio: Option<f64>) -> String {

@@ -1,15 +1,26 @@
 //! Traffic whose speed is measured: 50 connections at depth 16, unless a row says otherwise.
 
 use super::{Group, K, M, UNLOCK, fill, limiters, row, shaped};
+use crate::deployment::Layout;
 use crate::load::{Audience, Fill, Traffic};
 
 const GET: Traffic = Traffic::new("GET key:{key}");
 const SET: Traffic = Traffic::new("SET key:{key} {32B}");
+const SET_100KB: Traffic = Traffic::new("SET key:{key} {102400B}").depth(1);
 const STRINGS: &[Fill] = &[fill(M, SET.commands)];
 
 const LOG: &str = "--appendonly yes --auto-aof-rewrite-percentage 0";
 const COMPACTING_LOG: &str = "--appendonly yes";
 const UNIX_SOCKET: &str = "--unixsocket bench.sock";
+
+const EVICTING: &str = "--maxmemory 64mb --maxmemory-policy allkeys-lru";
+
+/// Runs the command in its arguments.
+const RELAY: &str = "return redis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))";
+
+const fn relayed(commands: &'static str) -> Traffic<'static> {
+    Traffic::new(commands).script(RELAY)
+}
 
 const TOKEN_BUCKET: &str = "
 local capacity, rate, now = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
@@ -46,13 +57,38 @@ pub const SPEED: &[Group] = &[
     Group::new("counters", M, &[fill(M, "SET key:{key} 1")], &[
         row("incr", "INCR key:{key}"),
     ]),
+    Group::new("hot-key", 1, &[fill(1, "SET key:{key} {32B}")], &[
+        shaped("hot-get", GET),
+        row("hot-incr", "INCR visits"),
+    ]),
+    Group::new("long-keys", 200 * K, &[fill(200 * K, "SET page:[/{key}]*15 {32B}")], &[
+        row("get-key-200B", "GET page:[/{key}]*15"),
+        row("set-key-200B", "SET page:[/{key}]*15 {32B}"),
+    ]),
+    // The keys are five times as many as fit, or more.
+    Group::new("evicting", 3 * M, &[fill(600 * K, "SET key:{key} {100B}")], &[
+        row("evicting-set", "SET key:{key} {100B}"),
+        row("evicting-mix", "[GET key:{other}; ]*3 SET key:{key} {100B}").may_miss(),
+    ]).settings(EVICTING, EVICTING),
+    Group::new("values-16B", M, &[fill(M, "SET key:{key} {16B}")], &[
+        shaped("get-16B", GET),
+        row("set-16B", "SET key:{key} {16B}"),
+    ]),
     Group::new("values-1KB", 100 * K, &[fill(100 * K, "SET key:{key} {1024B}")], &[
         shaped("get-1KB", GET),
         row("set-1KB", "SET key:{key} {1024B}"),
     ]),
-    Group::new("values-100KB", K, &[fill(K, "SET key:{key} {102400B}")], &[
+    Group::new("values-10KB", 10 * K, &[fill(10 * K, "SET key:{key} {10240B}")], &[
+        shaped("get-10KB", GET),
+        row("set-10KB", "SET key:{key} {10240B}"),
+    ]),
+    Group::new("values-100KB", K, &[fill(K, SET_100KB.commands)], &[
         shaped("get-100KB", GET.depth(1)),
-        shaped("set-100KB", Traffic::new("SET key:{key} {102400B}").depth(1)),
+        shaped("set-100KB", SET_100KB),
+    ]),
+    Group::new("values-1MB", 100, &[fill(100, "SET key:{key} {1048576B}")], &[
+        shaped("get-1MB", GET.depth(1)),
+        shaped("set-1MB", Traffic::new("SET key:{key} {1048576B}").depth(1)),
     ]),
     Group::new("interfaces", M, STRINGS, &[
         shaped("resp3", GET.resp3()),
@@ -60,7 +96,22 @@ pub const SPEED: &[Group] = &[
         shaped("unix-16", GET.unix_socket()),
         shaped("clients-500", GET.connections(500)),
         row("multi", "MULTI; GET key:{other}; SET key:{other} {32B}; EXEC"),
+        row("multi-1000", "MULTI; [GET key:{other}; SET key:{other} {32B}; ]*500 EXEC"),
     ]).settings(UNIX_SOCKET, UNIX_SOCKET),
+    Group::new("tls", M, STRINGS, &[
+        shaped("tls-get-1", GET.tls().depth(1)),
+        shaped("tls-get-16", GET.tls()),
+        shaped("tls-set-16", SET.tls()),
+    ]).layout(Layout::Tls),
+    Group::new("tls", K, &[fill(K, SET_100KB.commands)], &[
+        shaped("tls-get-100KB-1", GET.tls().depth(1)),
+        shaped("tls-get-100KB-16", GET.tls()),
+        shaped("tls-set-100KB-1", SET_100KB.tls()),
+    ]).layout(Layout::Tls),
+    Group::new("cluster-mode", M, STRINGS, &[
+        shaped("cluster-get", GET),
+        shaped("cluster-set", SET),
+    ]).layout(Layout::Cluster { shards: 1, replicas: 0 }),
 
     Group::new("log", M, STRINGS, &[
         shaped("log-get-16", GET),
@@ -90,6 +141,7 @@ pub const SPEED: &[Group] = &[
     ], &[
         row("hget", "HGET key:{key} f{0..8}"),
         row("hgetall", "HGETALL key:{key}"),
+        shaped("hgetall-resp3", Traffic::new("HGETALL key:{key}").resp3()),
         row("hset", "HSET key:{key} f{0..8} {16B}"),
         row("hincrby", "HINCRBY key:{key} visits 1"),
         row("hget-large", "HGET large who:{key}"),
@@ -124,6 +176,15 @@ pub const SPEED: &[Group] = &[
         shaped("lock-unlock", Traffic::new("SET lock:{key} {serial} NX EX 30; \
             EVALSHA {script} 1 lock:{key} {serial}").script(UNLOCK)).target(2.0),
         shaped("empty-script", Traffic::new("EVALSHA {script} 0").script("return 1")),
+    ]),
+    Group::new("scripts", K, &[
+        fill(K, SET_100KB.commands),
+        fill(K, "RPUSH list:{key} [{32B} ]*100"),
+    ], &[
+        shaped("lua-get-100KB", relayed("EVALSHA {script} 1 key:{key} GET").depth(1)),
+        shaped("lua-set-100KB", relayed("EVALSHA {script} 1 key:{key} SET {102400B}").depth(1)),
+        shaped("lua-100-arguments", relayed("EVALSHA {script} 1 set:{key} SADD [{32B} ]*100")),
+        shaped("lua-100-replies", relayed("EVALSHA {script} 1 list:{key} LRANGE 0 99")),
     ]),
     // The limits are never reached, so that every request writes however fast the server is.
     Group::new("patterns", 100 * K, &[], &[
