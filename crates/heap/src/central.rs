@@ -9,25 +9,37 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::class::{self, Class};
-use crate::pool;
 use crate::span::{Span, SpanList, State, Width, link_block, next_block};
+use crate::{os, pool};
 
 const SHELVES: usize = 32;
+/// Once a class has this many spans, a new one is made resident in one call instead of a fault for
+/// each page. What it has yet to use is then a small share of the class.
+const POPULATE_AFTER_SPANS: usize = 64;
 
 static CLASSES: [Central; class::COUNT] = [const {
-    Central { shelves: Mutex::new([SpanList::EMPTY; SHELVES]), free_blocks: AtomicUsize::new(0) }
+    Central {
+        shelves: Mutex::new(Shelves { spans: [SpanList::EMPTY; SHELVES], span_count: 0 }),
+        free_blocks: AtomicUsize::new(0),
+    }
 }; class::COUNT];
 
 #[repr(align(64))]
 struct Central {
-    shelves: Mutex<[SpanList; SHELVES]>,
+    shelves: Mutex<Shelves>,
     /// Unused blocks in the class's spans. Written under the lock.
     free_blocks: AtomicUsize,
 }
 
+struct Shelves {
+    spans: [SpanList; SHELVES],
+    /// How many spans the class has, full ones included.
+    span_count: usize,
+}
+
 /// A class under its lock.
 struct Locked {
-    shelves: MutexGuard<'static, [SpanList; SHELVES]>,
+    shelves: MutexGuard<'static, Shelves>,
     free_blocks: &'static AtomicUsize,
     capacity: usize,
     /// `SHELVES / capacity` in fixed point, which spares each block a division.
@@ -59,10 +71,10 @@ impl Locked {
         let (from, to) = (self.shelf(live_before), self.shelf(span.live()));
         if from != to {
             if let Some(from) = from {
-                self.shelves[from].remove(span);
+                self.shelves.spans[from].remove(span);
             }
             if let Some(to) = to {
-                self.shelves[to].push(span);
+                self.shelves.spans[to].push(span);
             }
         }
     }
@@ -71,32 +83,54 @@ impl Locked {
 /// Takes up to `wanted` blocks as a null-terminated list, and tells how many there are. There are
 /// none only if the system is out of memory.
 pub fn take(class: Class, wanted: usize) -> (*mut u8, usize) {
-    let mut central = Locked::new(class);
     let mut first = ptr::null_mut::<u8>();
     // The head counts as a block, so that the list grows at its tail and keeps address order.
     let mut tail = (&raw mut first).cast::<u8>();
-    let mut taken = 0;
-    while taken < wanted {
-        let fullest = central.shelves.iter().rev().find_map(SpanList::first);
-        let Some(span) = fullest.or_else(|| (taken == 0).then(|| pool::take(class))?) else {
-            break;
+    let mut append = |block| {
+        // SAFETY: `tail` is `first` or a block that was just taken.
+        unsafe { link_block(tail, block) };
+        tail = block;
+    };
+    let (mut taken, mut fresh, mut fresh_count) = (0, ptr::null_mut(), 0);
+    let mut to_populate = None;
+
+    let mut central = Locked::new(class);
+    while taken < wanted && fresh_count == 0 {
+        let span = match central.shelves.spans.iter().rev().find_map(SpanList::first) {
+            Some(fullest) => fullest,
+            None if taken > 0 => break,
+            None => {
+                let Some((span, is_resident)) = pool::take(class) else { break };
+                central.shelves.span_count += 1;
+                let is_common = central.shelves.span_count > POPULATE_AFTER_SPANS;
+                to_populate = (is_common && !is_resident).then(|| span.base());
+                span
+            }
         };
         let live_before = span.live();
-        let count = (central.capacity - live_before).min(wanted - taken);
-        for _ in 0..count {
-            // SAFETY: the span serves this class, has room and is locked. `tail` is `first` or a
-            // block that was just taken.
-            unsafe {
-                let block = span.take(class);
-                link_block(tail, block);
-                tail = block;
+        fresh_count = (central.capacity - live_before).min(wanted - taken);
+        taken += fresh_count;
+        // SAFETY: the span serves this class and is locked. With no freed blocks left, all its
+        // room is in blocks that have never been used.
+        unsafe {
+            while fresh_count > 0
+                && let Some(block) = span.take_freed()
+            {
+                append(block);
+                fresh_count -= 1;
             }
+            fresh = span.carve(class, fresh_count);
         }
-        taken += count;
         central.reshelve(span, live_before);
     }
-    // SAFETY: as above.
-    unsafe { link_block(tail, ptr::null_mut()) };
+    drop(central);
+
+    // The first write to a page is slow, and other threads need not wait for it.
+    if let Some(base) = to_populate {
+        os::populate(base, class.width().bytes());
+    }
+    (0..fresh_count).for_each(|index| append(fresh.wrapping_add(index * class.block_bytes())));
+    append(ptr::null_mut());
     (first, taken)
 }
 
@@ -121,6 +155,7 @@ pub unsafe fn put(class: Class, mut list: *mut u8, count: usize) -> *mut u8 {
         }
         central.reshelve(span, live_before);
         if span.live() == 0 {
+            central.shelves.span_count -= 1;
             pool::put(span, width);
         }
     }

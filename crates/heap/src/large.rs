@@ -11,10 +11,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::{os, usage};
 
 const MIN_TRIM_BYTES: usize = 1 << 20;
+/// How many reviews churn may put off a trim for.
+const MAX_PUT_OFF: usize = 20;
 
 static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-/// The highest that `LIVE_BYTES` has been since the last trim.
-static HIGH_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// The highest that `LIVE_BYTES` has been since the last review, and between the last trim and that.
+static RECENT_HIGH_BYTES: AtomicUsize = AtomicUsize::new(0);
+static EARLIER_HIGH_BYTES: AtomicUsize = AtomicUsize::new(0);
+static REVIEWS_SINCE_TRIM: AtomicUsize = AtomicUsize::new(0);
 static FREED_SINCE_TRIM_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 pub fn live_bytes() -> usize {
@@ -23,7 +27,10 @@ pub fn live_bytes() -> usize {
 
 /// What the C library may be holding on to, at the least.
 pub fn shrinkage_bytes() -> usize {
-    HIGH_BYTES.load(Relaxed).saturating_sub(live_bytes())
+    RECENT_HIGH_BYTES
+        .load(Relaxed)
+        .max(EARLIER_HIGH_BYTES.load(Relaxed))
+        .saturating_sub(live_bytes())
 }
 
 /// # Safety
@@ -73,21 +80,30 @@ fn count_allocation(block: *mut u8, bytes: usize) -> *mut u8 {
 }
 
 fn count_free(bytes: usize) {
-    HIGH_BYTES.fetch_max(LIVE_BYTES.fetch_sub(bytes, Relaxed), Relaxed);
+    RECENT_HIGH_BYTES.fetch_max(LIVE_BYTES.fetch_sub(bytes, Relaxed), Relaxed);
     FREED_SINCE_TRIM_BYTES.fetch_add(bytes, Relaxed);
     usage::publish(-bytes.cast_signed());
 }
 
 pub fn trim() {
     if FREED_SINCE_TRIM_BYTES.swap(0, Relaxed) > 0 {
-        HIGH_BYTES.store(0, Relaxed);
+        for counter in [&RECENT_HIGH_BYTES, &EARLIER_HIGH_BYTES, &REVIEWS_SINCE_TRIM] {
+            counter.store(0, Relaxed);
+        }
         os::trim_malloc();
     }
 }
 
-/// A trim visits every free block, so it waits until a fair share of the memory has been freed.
+/// Called at intervals. A trim visits every free block, so it waits until a fair share of the
+/// memory has been freed. While as much is soon allocated again, the pages would only be faulted
+/// back in, so it then waits longer.
 pub fn trim_if_worthwhile() {
-    if FREED_SINCE_TRIM_BYTES.load(Relaxed) >= (live_bytes() / 16).max(MIN_TRIM_BYTES) {
+    let fair_share = (live_bytes() / 16).max(MIN_TRIM_BYTES);
+    let recent = RECENT_HIGH_BYTES.swap(0, Relaxed).max(live_bytes());
+    let unused = EARLIER_HIGH_BYTES.fetch_max(recent, Relaxed).saturating_sub(recent);
+    if FREED_SINCE_TRIM_BYTES.load(Relaxed) >= fair_share
+        && (unused >= fair_share || REVIEWS_SINCE_TRIM.fetch_add(1, Relaxed) >= MAX_PUT_OFF)
+    {
         trim();
     }
 }

@@ -66,6 +66,16 @@ pub unsafe fn release(start: *mut u8, bytes: usize) {
     unsafe { libc::madvise(start.cast(), bytes, libc::MADV_DONTNEED) };
 }
 
+/// Makes a range resident. Linux before 5.14 fails the call, and faults the pages in as usual.
+#[cfg(target_os = "linux")]
+pub fn populate(start: *mut u8, bytes: usize) {
+    // SAFETY: this advice never changes the contents of memory.
+    unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn populate(_start: *mut u8, _bytes: usize) {}
+
 /// Forbids huge pages. A kernel without them fails the call, which is harmless.
 #[cfg(target_os = "linux")]
 pub fn refuse_huge_pages(start: *mut u8, bytes: usize) {
@@ -92,7 +102,7 @@ pub fn bound_malloc_slack() {
     // SAFETY: `mallopt` takes the allocator's lock and changes only its policy.
     unsafe {
         libc::mallopt(libc::M_ARENA_MAX, 1);
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 128 << 20);
     }
 }

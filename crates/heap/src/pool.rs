@@ -30,8 +30,8 @@ pub fn dirty_bytes() -> usize {
     DIRTY_BYTES.load(Relaxed)
 }
 
-/// An empty span for `class`, unless the system is out of memory.
-pub fn take(class: Class) -> Option<&'static Span> {
+/// An empty span for `class` and whether it is still resident, unless the system is out of memory.
+pub fn take(class: Class) -> Option<(&'static Span, bool)> {
     lock(class.width()).take(class)
 }
 
@@ -81,12 +81,13 @@ impl Pool {
         Self { width, dirty, clean, dirty_spans: 0, idle_spans: 0 }
     }
 
-    fn take(&mut self, class: Class) -> Option<&'static Span> {
+    fn take(&mut self, class: Class) -> Option<(&'static Span, bool)> {
         let span = self.dirty.first().or(self.clean.first()).or_else(|| self.grow())?;
+        let is_resident = span.state() == State::Dirty;
         self.unlist(span);
         span.reset(State::Serving(class));
         ACTIVE_BYTES.fetch_add(self.width.bytes(), Relaxed);
-        Some(span)
+        Some((span, is_resident))
     }
 
     fn put(&mut self, span: &'static Span) {

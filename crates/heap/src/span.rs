@@ -128,22 +128,29 @@ impl Span {
         self.carved.store(0, Relaxed);
     }
 
-    /// Hands out a block.
+    /// Hands out a block that was freed, if there is one.
     ///
     /// # Safety
-    /// The span serves `class` and is not full, and the caller holds the class's lock.
+    /// The caller holds the lock of the span's class.
     #[inline]
-    pub unsafe fn take(&self, class: Class) -> *mut u8 {
-        self.live.store(self.live.load(Relaxed) + 1, Relaxed);
-        let block = self.freed.load(Relaxed);
-        if block.is_null() {
-            let carved = self.carved.load(Relaxed);
-            self.carved.store(carved + 1, Relaxed);
-            return self.base().wrapping_add(usize::from(carved) * class.block_bytes());
-        }
+    pub unsafe fn take_freed(&self) -> Option<*mut u8> {
+        let block = Some(self.freed.load(Relaxed)).filter(|block| !block.is_null())?;
         // SAFETY: `put` linked this block.
         self.freed.store(unsafe { next_block(block) }, Relaxed);
-        block
+        self.live.store(self.live.load(Relaxed) + 1, Relaxed);
+        Some(block)
+    }
+
+    /// Hands out `count` adjacent blocks that have never been used, without touching them.
+    ///
+    /// # Safety
+    /// The span serves `class` and has that many such blocks, and the caller holds the class's lock.
+    #[inline]
+    pub unsafe fn carve(&self, class: Class, count: usize) -> *mut u8 {
+        let carved = self.carved.load(Relaxed);
+        self.carved.store(carved + count as u16, Relaxed);
+        self.live.store(self.live.load(Relaxed) + count as u16, Relaxed);
+        self.base().wrapping_add(usize::from(carved) * class.block_bytes())
     }
 
     /// Takes a block back.

@@ -205,8 +205,20 @@ fn large_blocks_go_back_to_the_system() {
         index += 1;
         index % 10 == 0
     });
-    heap::release_idle_pages();
+    (0..2).for_each(|_| heap::release_idle_pages());
     assert!(process_resident_bytes() < resident_before - 30 * MB);
+}
+
+#[test]
+fn large_blocks_that_are_soon_needed_again_stay() {
+    let _turn = Turn::take();
+    for _ in 0..3 {
+        drop((0..20).map(|_| Block::new(MB, 1, 1)).collect::<Vec<_>>());
+        heap::release_idle_pages();
+        assert_eq!(heap::releasable_bytes(), 20 * MB);
+    }
+    heap::release_idle_pages();
+    assert_eq!(heap::releasable_bytes(), 0);
 }
 
 #[test]

@@ -185,8 +185,8 @@ impl LargeHash {
         let mut room = [0; SHORT_BYTES];
         match (short_field(key, value, &mut room).filter(|_| deadline.is_none()), place) {
             (Some(entry), Some(place)) => self.fields.short.replace(place, entry),
-            (Some(entry), None) => self.fields.short.insert(hash, entry),
-            (None, place) => self.add_long(hash, Entry::new(name, value, deadline), place),
+            (Some(entry), None) if self.fields.short.try_insert(hash, entry) => {}
+            (_, place) => self.add_long(hash, Entry::new(name, value, deadline), place),
         }
         is_new
     }

@@ -23,6 +23,8 @@ const SPLIT_ABOVE: usize = 16;
 const MERGE_BELOW: usize = 8;
 /// Hardly any bucket is longer.
 const USUAL_MOST: usize = 40;
+/// No bucket is longer, even if a client keeps only entries that a scan shows side by side.
+const MOST: u16 = 256;
 const HEAD_BYTES: usize = 2;
 const BUCKETS_PER_COMPACTION: usize = 256;
 
@@ -34,6 +36,9 @@ pub(crate) struct Buckets<T> {
     len: usize,
     /// The total length of the buckets.
     bytes: usize,
+    /// Gives the table an order of its own. Filled in another's order, it would be crowded
+    /// wherever it had entries at all.
+    salt: u64,
     format: PhantomData<T>,
 }
 
@@ -46,15 +51,8 @@ pub(crate) struct Place {
 
 impl<T> Default for Buckets<T> {
     fn default() -> Self {
-        Self { buckets: VecDeque::new(), len: 0, bytes: 0, format: PhantomData }
+        Self { buckets: VecDeque::new(), len: 0, bytes: 0, salt: 1, format: PhantomData }
     }
-}
-
-/// Maps x to (2x + x²) / 3, taking both as fractions of one.
-#[inline]
-fn position(hash: KeyHash) -> u64 {
-    let high = hash.0 >> 32;
-    hash.0 / 3 * 2 + high * high / 3
 }
 
 #[inline]
@@ -96,7 +94,7 @@ fn halves(bucket: &Blob) -> (&[u8], &[u8]) {
 fn assemble(parts: [&[u8]; 4]) -> Blob {
     let count = (parts[0].len() + parts[1].len()) / HEAD_BYTES;
     let mut bucket = Blob::concat(parts);
-    bucket.set_tag(count.try_into().expect("a secret hash spreads the entries"));
+    bucket.set_tag(count as u16);
     bucket
 }
 
@@ -111,6 +109,13 @@ impl<T: Member> Buckets<T> {
         self.len
     }
 
+    /// Maps x to (2x + x²) / 3, taking both as fractions of one.
+    #[inline]
+    fn position(&self, hash: KeyHash) -> u64 {
+        let x = hash.0.wrapping_mul(self.salt);
+        x / 3 * 2 + (x >> 32) * (x >> 32) / 3
+    }
+
     /// The index of the bucket that covers `position`, if there are any.
     #[inline]
     fn locate(&self, position: u64) -> Option<usize> {
@@ -121,7 +126,7 @@ impl<T: Member> Buckets<T> {
 
     #[inline]
     pub fn find(&self, hash: KeyHash, key: Element) -> Option<Place> {
-        let number = self.locate(position(hash))?;
+        let number = self.locate(self.position(hash))?;
         let bucket = &self.buckets[number];
         let (index, (_, bytes)) = layout(bucket).enumerate().find(|(_, (other, bytes))| {
             *other == tag(hash) && T::short_key(&bucket[bytes.clone()]) == key
@@ -134,18 +139,27 @@ impl<T: Member> Buckets<T> {
         &self.buckets[place.bucket][place.bytes.clone()]
     }
 
-    /// Adds an entry whose key has this hash and is not in the table.
+    /// Adds an entry whose key has this hash and is not in the table, unless its bucket is full.
     #[inline]
-    pub fn insert(&mut self, hash: KeyHash, entry: &[u8]) {
+    #[must_use]
+    pub fn try_insert(&mut self, hash: KeyHash, entry: &[u8]) -> bool {
+        if self.buckets.is_empty() {
+            self.salt = hash.0 | 1;
+            self.buckets = [Blob::concat([])].into();
+        }
         if self.len >= self.buckets.len() * SPLIT_ABOVE {
             self.split();
         }
-        let number = self.locate(position(hash)).expect("a split leaves a bucket");
+        let number = self.locate(self.position(hash)).expect("there is a bucket");
         let bucket = &mut self.buckets[number];
+        if bucket.tag() >= MOST {
+            return false;
+        }
         let (heads, others) = halves(bucket);
         *bucket = assemble([heads, &[tag(hash), size_of_entry(entry)], others, entry]);
         self.len += 1;
         self.bytes += HEAD_BYTES + entry.len();
+        true
     }
 
     /// Puts an entry in place of one with the same key.
@@ -165,9 +179,7 @@ impl<T: Member> Buckets<T> {
         *bucket = assemble([&heads[..head], &heads[head + HEAD_BYTES..], before, after]);
         self.len -= 1;
         self.bytes -= HEAD_BYTES + bytes.len();
-        if self.len < (self.buckets.len() - 1) * MERGE_BELOW {
-            self.merge();
-        }
+        while self.len < (self.buckets.len() - 1) * MERGE_BELOW && self.try_merge() {}
     }
 
     #[inline(never)]
@@ -176,13 +188,11 @@ impl<T: Member> Buckets<T> {
         if count == self.buckets.capacity() {
             self.buckets.reserve_exact(count / 4 + 1);
         }
-        let Some(old) = self.buckets.pop_front() else {
-            return self.buckets.push_back(Blob::concat([]));
-        };
+        let old = self.buckets.pop_front().expect("there is a bucket");
         self.prefetch_bucket(0);
         let side = |entry| {
             let hash = KeyHash::of(&T::short_key(entry).text());
-            node(position(hash), count.ilog2() + 1) % 2
+            node(self.position(hash), count.ilog2() + 1) % 2
         };
         let sides: Vec<_> = entries(&old).map(side).collect();
         let mut sizes = [(0, 0); 2];
@@ -205,13 +215,17 @@ impl<T: Member> Buckets<T> {
     }
 
     #[inline(never)]
-    fn merge(&mut self) {
+    fn try_merge(&mut self) -> bool {
+        if self.buckets.iter().rev().take(2).map(Blob::tag).sum::<u16>() > MOST {
+            return false;
+        }
         let pair = [(); 2].map(|()| self.buckets.pop_back().expect("there are two buckets"));
         let [high, low] = pair.each_ref().map(halves);
         self.buckets.push_front(assemble([low.0, high.0, low.1, high.1]));
         if self.buckets.len() * 2 < self.buckets.capacity() {
             self.buckets.shrink_to_fit();
         }
+        true
     }
 
     /// Asks for as much of a bucket as its count and the mean entry suggest that it holds.
@@ -226,7 +240,7 @@ impl<T: Member> Buckets<T> {
     /// Asks for what finding `hash` will read at this stage.
     #[inline]
     pub fn prefetch(&self, hash: KeyHash, stage: Stage) {
-        match self.locate(position(hash)) {
+        match self.locate(self.position(hash)) {
             Some(number) if stage == Stage::Slot => prefetch(&self.buckets[number]),
             Some(number) => self.prefetch_bucket(number),
             None => {}
@@ -298,5 +312,53 @@ impl<T: Member> Buckets<T> {
             bucket.compact();
         }
         if next < self.buckets.len() { next as u64 } else { 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fill(keys: impl Iterator<Item = Vec<u8>>, table: &mut Buckets<Blob>) -> usize {
+        keys.filter(|key| !table.try_insert(KeyHash::of(key), key)).count()
+    }
+
+    fn keys(numbers: Range<usize>) -> impl Iterator<Item = Vec<u8>> {
+        numbers.map(|number| format!("k{number}").into_bytes())
+    }
+
+    fn longest(table: &Buckets<Blob>) -> u16 {
+        table.buckets.iter().map(Blob::tag).max().unwrap()
+    }
+
+    #[test]
+    fn the_start_of_one_table_spreads_over_another() {
+        let (mut source, mut copy) = Default::default();
+        fill(keys(0..20_000), &mut source);
+        fill(source.iter().take(1000).map(Vec::from), &mut copy);
+        assert!(longest(&copy) < 60, "{}", longest(&copy));
+    }
+
+    #[test]
+    fn removing_in_scan_order_does_not_crowd_what_is_left() {
+        let (mut table, mut order) = (Buckets::default(), Vec::new());
+        fill(keys(0..20_000), &mut table);
+        table.scan(0, usize::MAX, |key| order.push(key.to_vec()));
+        for (left, key) in order.iter().enumerate().rev() {
+            table.remove(table.find(KeyHash::of(key), key[..].into()).unwrap());
+            assert!(left % 100 != 0 || longest(&table) <= MOST);
+        }
+        assert_eq!((table.buckets.len(), table.bytes), (1, 0));
+    }
+
+    #[test]
+    fn a_full_bucket_refuses_entries() {
+        let mut table = Buckets::default();
+        fill(keys(0..1), &mut table);
+        let early = |key: &Vec<u8>| table.position(KeyHash::of(key)) < u64::MAX / 64;
+        let crowd: Vec<_> = keys(1..30_000).filter(early).collect();
+        let refused = fill(crowd.iter().cloned(), &mut table);
+        assert!(refused > 0 && longest(&table) == MOST);
+        assert_eq!(table.iter().count() + refused, crowd.len() + 1);
     }
 }

@@ -1,8 +1,8 @@
 //! The members of a large set, or the fields of a large hash.
 //!
-//! Short ones are packed in [`Buckets`], at about three bytes each. The others have an allocation
-//! each in a [`Table`], which costs twelve, but does not copy them when a neighbour changes and
-//! knows of deadlines.
+//! Short ones are packed in [`Buckets`], at about three bytes each. The others, and any whose
+//! bucket is full, have an allocation each in a [`Table`]. That costs twelve bytes, but does not
+//! copy a member when its neighbour changes, and knows of deadlines.
 //!
 //! A member may move from the buckets to the table, but never back. So a scan that goes through
 //! the buckets and then the table finds each member that is present throughout.

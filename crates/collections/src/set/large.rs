@@ -77,10 +77,11 @@ impl LargeSet {
             return false;
         }
         let member = Bare::new(member);
-        if let Some(entry) = [0; SHORT_BYTES].get_mut(..member.size()) {
+        let is_packed = [0; SHORT_BYTES].get_mut(..member.size()).is_some_and(|entry| {
             member.write(entry);
-            self.0.short.insert(hash, entry);
-        } else {
+            self.0.short.try_insert(hash, entry)
+        });
+        if !is_packed {
             self.0.long.insert(hash, text[..].into());
         }
         true

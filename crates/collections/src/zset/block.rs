@@ -10,7 +10,8 @@
 
 use std::ops::Range;
 
-use super::member::{self, Given, Stored};
+use super::member::{self, Given, Scratch, Stored};
+use crate::packed::{self, bare::Bare};
 
 /// Entries must start within this many bytes of the first. The last may be of any length.
 pub(super) const MAX_OFFSET: usize = 1 << (16 - WIDTH_BITS);
@@ -34,6 +35,8 @@ pub(super) struct Block<'a> {
     tags: &'a [u8],
     slots: &'a [[u8; 2]],
     entries: &'a [u8],
+    /// The whole block, which ends with `entries`.
+    bytes: &'a [u8],
 }
 
 impl<'a> Block<'a> {
@@ -42,7 +45,7 @@ impl<'a> Block<'a> {
         let Some((&count, rest)) = bytes.split_first() else { return Self::default() };
         let (tags, rest) = rest.split_at(count.into());
         let (slots, entries) = rest.split_at(2 * tags.len());
-        Self { tags, slots: slots.as_chunks().0, entries }
+        Self { tags, slots: slots.as_chunks().0, entries, bytes }
     }
 
     #[inline]
@@ -50,26 +53,25 @@ impl<'a> Block<'a> {
         self.slots.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Stored<'a> {
         let (offset, width) = unpack(self.slots[index]);
-        let bytes = &self.entries[offset + width..self.offset(index + 1)];
+        // Without a panic here, a search that reads only scores does not look for the member.
+        let bytes = self.entries.get(offset + width..self.offset(index + 1)).unwrap_or_default();
         Stored { bytes, score: self.score(index) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn score(&self, index: usize) -> f64 {
         let (offset, width) = unpack(self.slots[index]);
-        let rest = &self.entries[offset..];
-        let word = rest
-            .first_chunk()
-            .copied()
-            .unwrap_or_else(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
-        if width == 8 {
-            return f64::from_le_bytes(word);
-        }
-        let unused = 64 - 8 * width;
-        (i64::from_le_bytes(word) << unused >> unused) as f64
+        let head = &self.bytes[..self.bytes.len() - self.entries.len() + offset + width];
+        // One load of the eight bytes that end with the score, unless the block is tiny.
+        let Some(&word) = head.last_chunk() else {
+            std::hint::cold_path();
+            return packed::read_signed(&head[head.len() - width..]) as f64;
+        };
+        let whole = (i64::from_le_bytes(word) >> (64 - 8 * width)) as f64;
+        if width == 8 { f64::from_le_bytes(word) } else { whole }
     }
 
     /// The indexes of the entries that carry `tag`.
@@ -87,6 +89,25 @@ impl<'a> Block<'a> {
     #[inline]
     pub fn partition_point(&self, is_before: impl Fn(Stored) -> bool) -> usize {
         partition_point(self.len(), |index| is_before(self.get(index)))
+    }
+
+    /// Like [`Self::partition_point`], and quicker for a log, which changes at its ends.
+    #[inline]
+    pub fn partition_point_near_ends(&self, is_before: impl Fn(Stored) -> bool) -> usize {
+        match self.len() {
+            len if len == 0 || is_before(self.get(len - 1)) => len,
+            _ if !is_before(self.get(0)) => 0,
+            len => 1 + partition_point(len - 2, |index| is_before(self.get(index + 1))),
+        }
+    }
+
+    /// Whether two entries have the same member.
+    pub fn has_repeats(&self) -> bool {
+        let mut seen = [false; 256];
+        self.tags.iter().enumerate().any(|(index, &tag)| {
+            std::mem::replace(&mut seen[usize::from(tag)], true)
+                && self.find(tag, &self.get(index).member()) != Some(index)
+        })
     }
 
     #[inline]
@@ -107,16 +128,130 @@ pub(super) fn partition_point(len: usize, is_before: impl Fn(usize) -> bool) -> 
     low
 }
 
+/// An entry ready to be written.
+struct Encoded<'a> {
+    score: u64,
+    width: usize,
+    member: Bare<'a>,
+}
+
+impl<'a> Encoded<'a> {
+    /// The score becomes an integer of 1 to 7 bytes, or else stays a double. Negative zero
+    /// becomes zero.
+    #[inline]
+    fn new(Given { member, score }: Given<'a>, scratch: &'a mut Scratch) -> Self {
+        let (whole, member) = (score as i64, member::encode(member, score, scratch));
+        match packed::signed_width(whole) {
+            width @ ..8 if whole as f64 == score => Self { score: whole as u64, width, member },
+            _ => Self { score: score.to_bits(), width: 8, member },
+        }
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.width + self.member.size()
+    }
+
+    /// Fills `out`, which is exactly [`Self::size`] bytes long.
+    #[inline]
+    fn write(&self, out: &mut [u8]) {
+        match out.first_chunk_mut() {
+            Some(word) => *word = self.score.to_le_bytes(),
+            None => packed::write_number(self.score, &mut out[..self.width]),
+        }
+        self.member.write(&mut out[self.width..]);
+    }
+}
+
+/// Collects entries, given in order, into a new block.
+#[derive(Default)]
+pub(super) struct Writer {
+    tags: Vec<u8>,
+    slots: Vec<[u8; 2]>,
+    entries: Vec<u8>,
+}
+
+impl Writer {
+    pub fn len(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// How many bytes the block has.
+    pub fn size(&self) -> usize {
+        if self.len() == 0 { 0 } else { Layout(self.len()).entry(self.entries.len()) }
+    }
+
+    #[inline]
+    pub fn push(&mut self, tag: u8, entry: Given) {
+        let (mut scratch, offset) = (Scratch::default(), self.entries.len());
+        let entry = Encoded::new(entry, &mut scratch);
+        self.tags.push(tag);
+        self.slots.push(pack(offset, entry.width));
+        self.entries.resize(offset + entry.size(), 0);
+        entry.write(&mut self.entries[offset..]);
+    }
+
+    /// Returns the block, and starts another.
+    pub fn take(&mut self) -> Vec<u8> {
+        let count = (self.len() > 0).then_some(self.len() as u8);
+        let block =
+            [count.as_slice(), &self.tags, self.slots.as_flattened(), &self.entries].concat();
+        self.tags.clear();
+        self.slots.clear();
+        self.entries.clear();
+        block
+    }
+}
+
 /// Puts one entry at `index`.
+#[inline]
 pub(super) fn insert(buffer: &mut impl Buffer, index: usize, tag: u8, entry: Given) {
-    let (score, width) = encode(entry.score);
-    let mut scratch = member::Scratch::default();
-    let member = member::encode(entry.member, entry.score, &mut scratch);
-    let gap = open_gap(buffer, index, 1, width + member.size());
+    let mut scratch = Scratch::default();
+    let entry = Encoded::new(entry, &mut scratch);
+    let gap = open_gap(buffer, index, 1, entry.size());
     gap.tags[0] = tag;
-    gap.slots[0] = pack(gap.offset, width);
-    gap.entries[..width].copy_from_slice(&score[..width]);
-    member.write(&mut gap.entries[width..]);
+    gap.slots[0] = pack(gap.offset, entry.width);
+    entry.write(gap.entries);
+}
+
+/// Gives the member at `from` a score that `preceding` of the present entries come before. Only
+/// the entries that it passes move, unless its size changes.
+pub(super) fn rescore(buffer: &mut impl Buffer, from: usize, preceding: usize, entry: Given) {
+    let mut scratch = Scratch::default();
+    let entry = Encoded::new(entry, &mut scratch);
+    let (block, size) = (Block::new(buffer.bytes()), entry.size());
+    let (layout, len) = (Layout(block.len()), block.bytes.len());
+    let (start, end, target) =
+        (block.offset(from), block.offset(from + 1), block.offset(preceding));
+    let new_len = len + size - (end - start);
+
+    let bytes = buffer.resize_to(len.max(new_len));
+    let (tags, rest) = bytes[1..].split_at_mut(layout.0);
+    let (slots, entries) = rest.split_at_mut(2 * layout.0);
+    let slots = slots.as_chunks_mut().0;
+    if new_len != len {
+        entries.copy_within(end..len - layout.entry(0), start + size);
+        shift(&mut slots[from + 1..], new_len.wrapping_sub(len));
+    }
+    let (tag, mut to, mut offset) = (tags[from], from, start);
+    if preceding > from + 1 {
+        (to, offset) = (preceding - 1, target - (end - start));
+        entries.copy_within(start + size..offset + size, start);
+        tags.copy_within(from + 1..preceding, from);
+        slots.copy_within(from + 1..preceding, from);
+        shift(&mut slots[from..to], size.wrapping_neg());
+    } else if preceding < from {
+        (to, offset) = (preceding, target);
+        entries.copy_within(offset..start, offset + size);
+        tags.copy_within(to..from, to + 1);
+        slots.copy_within(to..from, to + 1);
+        shift(&mut slots[to + 1..=from], size);
+    }
+    (tags[to], slots[to]) = (tag, pack(offset, entry.width));
+    entry.write(&mut entries[offset..][..size]);
+    if new_len < len {
+        buffer.resize_to(new_len);
+    }
 }
 
 /// Puts a copy of `range` of another block at `index`.
@@ -223,17 +358,5 @@ fn shift(slots: &mut [[u8; 2]], distance: usize) {
     let step = (distance as u16) << WIDTH_BITS;
     for slot in slots {
         *slot = u16::from_le_bytes(*slot).wrapping_add(step).to_le_bytes();
-    }
-}
-
-/// A score as an integer of 1 to 7 bytes, or else as a double. Negative zero becomes zero.
-#[inline]
-fn encode(score: f64) -> ([u8; 8], usize) {
-    let whole = score as i64;
-    let width = crate::packed::signed_width(whole);
-    if whole as f64 == score && width < 8 {
-        (whole.to_le_bytes(), width)
-    } else {
-        (score.to_le_bytes(), 8)
     }
 }

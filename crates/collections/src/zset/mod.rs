@@ -7,6 +7,7 @@
 //! Scores are never NaN, and negative zero is stored as zero.
 
 mod block;
+mod build;
 mod index;
 mod iter;
 mod member;
@@ -17,6 +18,7 @@ mod tree;
 use std::ops::{Bound, Range};
 
 use block::{Block, Buffer};
+pub use build::{ZSetBuilder, record};
 use index::MemberHash;
 pub use iter::Iter;
 use member::{Given, Stored};
@@ -173,7 +175,7 @@ impl<'a> ZSet<'a> {
     #[inline]
     fn partition_point(self, is_before: impl Fn(Stored) -> bool + Copy) -> usize {
         match self.0 {
-            Form::Packed(bytes) => Block::new(bytes).partition_point(is_before),
+            Form::Packed(bytes) => Block::new(bytes).partition_point_near_ends(is_before),
             Form::Large(tree) => tree.partition_point(is_before),
         }
     }
@@ -215,8 +217,7 @@ impl<'a> ZSetMut<'a> {
         }
     }
 
-    /// Sets the score of `member`, and returns the one it had. Adding in ascending or descending
-    /// order is the quickest way to build a set.
+    /// Sets the score of `member`, and returns the one it had.
     pub fn insert(&mut self, member: &[u8], score: f64) -> Option<f64> {
         self.update(member, |_| Some(score))
     }
@@ -255,19 +256,32 @@ impl<'a> ZSetMut<'a> {
     }
 
     fn put_packed(&mut self, replaced: Option<usize>, hash: MemberHash, entry: Given) {
-        if let Some(index) = replaced {
-            block::remove(self.0, index..index + 1);
-        }
         let bytes = self.0.bytes();
         let block = Block::new(bytes);
-        if block.len() < PACKED_ENTRIES && bytes.len() + entry.member.len() <= PACKED_BYTES {
-            let index = block.partition_point(|other| other.precedes(entry));
-            block::insert(self.0, index, hash.tag(), entry);
-        } else {
-            let mut tree = LargeZSet::from_distinct(self.read().iter());
-            tree.insert(hash, entry);
-            self.0.set_large(Large::ZSet(tree));
+        let has_room = bytes.len() + entry.member.len() <= PACKED_BYTES;
+        let index = || block.partition_point_near_ends(|other| other.precedes(entry));
+        match replaced {
+            Some(old) if has_room => {
+                let index = index();
+                block::rescore(self.0, old, index, entry);
+            }
+            Some(old) => {
+                block::remove(self.0, old..old + 1);
+                self.put_packed(None, hash, entry);
+            }
+            None if has_room && block.len() < PACKED_ENTRIES => {
+                let index = index();
+                block::insert(self.0, index, hash.tag(), entry);
+            }
+            None => self.enlarge(hash, entry),
         }
+    }
+
+    #[cold]
+    fn enlarge(&mut self, hash: MemberHash, entry: Given) {
+        let mut tree = LargeZSet::from_sorted(self.read().iter()).expect("members are distinct");
+        tree.insert(hash, entry);
+        self.0.set_large(Large::ZSet(tree));
     }
 
     /// Returns whether `member` was in the set.
@@ -287,15 +301,6 @@ impl<'a> ZSetMut<'a> {
             None => block::remove(self.0, ranks),
         }
     }
-}
-
-/// A record of `entries`, which are best given in ascending or descending order.
-pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Record {
-    let mut record = Record::empty(Kind::ZSet, key);
-    for entry in entries {
-        ZSetMut::of(&mut record).insert(&entry.member, entry.score);
-    }
-    record
 }
 
 impl Buffer for Record {

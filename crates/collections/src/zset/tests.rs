@@ -185,6 +185,37 @@ fn numbers_and_identifiers_are_stored_short() {
 }
 
 #[test]
+fn a_set_built_at_once_matches_the_model() {
+    let mut rng = Rng::with_seed(1);
+    for len in [0, 1, 50, 128, 129, 3000] {
+        let long = padded(|number| [0, 300, 9000][number % 3]);
+        for member in [&identifier as &dyn Fn(usize) -> Vec<u8>, &long] {
+            let mut pair = Pair::new();
+            (0..len).for_each(|number| pair.insert(member(number), any_score(&mut rng)));
+            let mut shuffled = pair.model.clone();
+            rng.shuffle(&mut shuffled);
+            let build = |extra: Option<&(f64, Vec<u8>)>| {
+                let mut builder = ZSetBuilder::default();
+                shuffled
+                    .iter()
+                    .chain(extra)
+                    .for_each(|(score, member)| builder.push(member, *score));
+                builder.finish(b"key")
+            };
+            for (score, member) in pair.model.iter().step_by(len / 3 + 47).chain(pair.model.get(47))
+            {
+                assert!(build(Some(&(*score, member.clone()))).is_none());
+                assert!(build(Some(&(0.25, member.clone()))).is_none());
+            }
+            pair.record = build(None).unwrap();
+            pair.check(&mut rng);
+            (0..len / 2).for_each(|number| pair.insert(member(3 * number), any_score(&mut rng)));
+            pair.check(&mut rng);
+        }
+    }
+}
+
+#[test]
 fn a_sliding_window_stays_small_in_either_direction() {
     for (window, direction) in [(100, 1.0), (2000, 1.0), (2000, -1.0)] {
         let mut pair = Pair::new();

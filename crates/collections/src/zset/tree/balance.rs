@@ -41,7 +41,7 @@ impl LargeZSet {
     }
 
     /// Puts `high` after `low`, in whose count its entries still are.
-    fn add_sibling(&mut self, level: usize, low: NodeId, high: Child) {
+    pub(super) fn add_sibling(&mut self, level: usize, low: NodeId, high: Child) {
         if level == self.height {
             let mut root = Branch::default();
             root.insert(0, Child { id: low, count: self.len, fence: Fence::default() });

@@ -7,6 +7,7 @@
 
 mod arena;
 mod balance;
+mod build;
 mod node;
 
 use std::ops::Range;
@@ -139,9 +140,13 @@ impl LargeZSet {
 
     /// Gives the member at `place` the score in `entry`.
     pub(super) fn rescore(&mut self, place: Place, hash: MemberHash, entry: Given) {
+        let leaf = &mut self.leaves[place.leaf];
+        if leaf.surrounds(entry) && node::has_bytes_for(leaf.bytes.len(), entry.member) {
+            let preceding = leaf.block().partition_point(|other| other.precedes(entry));
+            return block::rescore(leaf, place.index, preceding, entry);
+        }
         // Descending first lets the new leaf load while the old one is edited.
-        let stays = self.leaves[place.leaf].surrounds(entry);
-        let leaf = if stays { place.leaf } else { self.leaf_for(entry) };
+        let leaf = self.leaf_for(entry);
         self.take(place.leaf, place.index..place.index + 1);
         let leaf = self.put(leaf, hash, entry);
         if leaf != place.leaf {
@@ -219,7 +224,8 @@ impl LargeZSet {
     /// Arenas never shrink, so the set is built anew once most of their nodes must be free.
     fn shrink(&mut self) {
         if self.len + LEAF_ENTRIES < self.leaves.nodes.len() / 2 {
-            *self = Self::from_distinct(Iter::large(self, 0..self.len));
+            *self =
+                Self::from_sorted(Iter::large(self, 0..self.len)).expect("members are distinct");
         }
     }
 
@@ -282,12 +288,5 @@ impl LargeZSet {
             found = true;
         }
         if found { cursor + 1 } else { 0 }
-    }
-
-    /// A set of entries whose members are distinct.
-    pub(super) fn from_distinct<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Self {
-        let mut set = Self::default();
-        entries.for_each(|entry| set.insert(MemberHash::of(&entry.member), entry.given()));
-        set
     }
 }

@@ -18,6 +18,17 @@ fn prefetch_all<T>(items: &[T]) {
     prefetch_bytes(items.as_ptr().cast(), size_of_val(items));
 }
 
+/// Whether a leaf of `len` entries in `bytes` bytes may take in `member`.
+#[inline]
+pub(super) fn has_room_for(len: usize, bytes: usize, member: &[u8]) -> bool {
+    len == 0 || (len < LEAF_ENTRIES && has_bytes_for(bytes, member))
+}
+
+#[inline]
+pub(super) fn has_bytes_for(bytes: usize, member: &[u8]) -> bool {
+    bytes + block::MAX_OVERHEAD + member.len() <= LEAF_BYTES
+}
+
 /// A node's place under its parent. That of the root means nothing.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Link {
@@ -39,9 +50,7 @@ impl Leaf {
 
     #[inline]
     pub fn has_room_for(&self, member: &[u8]) -> bool {
-        self.bytes.is_empty()
-            || (self.block().len() < LEAF_ENTRIES
-                && self.bytes.len() + block::MAX_OVERHEAD + member.len() <= LEAF_BYTES)
+        has_room_for(self.block().len(), self.bytes.len(), member)
     }
 
     #[inline]
