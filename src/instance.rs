@@ -21,18 +21,6 @@ const SERVICES: Services = Services {
     fill_random: |bytes| Ok(getrandom::fill(bytes)?),
 };
 
-const BUS_SERVICES: mooli_cluster::Services = mooli_cluster::Services {
-    listen: |config, port| {
-        let sockets = mooli_server::listen_on_port(config, port)
-            .map_err(|error| std::io::Error::other(error.to_string()))?;
-        Ok(sockets.into_iter().map(Into::into).collect())
-    },
-    tls: |config| {
-        let mutual = Config { tls_auth_clients: mooli_config::ClientAuth::Yes, ..config.clone() };
-        Ok((mooli_server::server_config(&mutual)?, mooli_server::client_config(config)?))
-    },
-};
-
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("the system gave no random bytes: {0}")]
@@ -90,7 +78,7 @@ impl Instance {
         mooli_script::enable_debugger(&engine);
         mooli_migrate::start(&engine).map_err(StartError::Thread)?;
         mooli_replication::start(&engine).map_err(StartError::Replication)?;
-        let cluster = mooli_cluster::start(&engine, BUS_SERVICES)?;
+        let cluster = mooli_cluster::start(&engine)?;
         let loading = mooli_persist::start(&engine, mooli_replication::resume)?;
         let serving = bound.serve(&engine)?;
         Ok((Self { engine, serving, _cluster: cluster }, loading))

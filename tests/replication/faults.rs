@@ -3,9 +3,10 @@
 use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
+use mooli_replication::Replication;
 use mooli_testkit::{Client, Server, Value, encode, wait_until};
 
-use crate::{replica_of, start, syncs};
+use crate::{embedded, replica_of, start, syncs};
 
 const ID: &str = "0123456789012345678901234567890123456789";
 /// Holds `k`, and says with a checksum of zero that it has none.
@@ -126,11 +127,59 @@ fn a_primary_that_comes_back_empty_does_not_wipe_its_replica() {
         replica.assert_mirrors(&primary);
         primary.kill();
         primary.restart();
-        assert!(wait_for_stop(&mut client).contains("the primary is empty"));
+        assert!(wait_for_stop(&mut client).contains("the primary has started empty"));
         assert_eq!(client.run("GET k").text(), "v");
         assert_eq!(client.run(&command), "OK");
         replica.assert_mirrors(&primary);
     }
+}
+
+#[test]
+fn nor_does_one_that_takes_a_write_before_its_replica_is_back() {
+    let mut primary = start(&[]);
+    let replica = replica_of(&primary, &[]);
+    primary.client().run("SET k v");
+    replica.assert_mirrors(&primary);
+    replica.signal(libc::SIGSTOP);
+    primary.kill();
+    primary.restart();
+    primary.client().run("SET early 1");
+    replica.signal(libc::SIGCONT);
+    assert!(wait_for_stop(&mut replica.client()).contains("the primary has started empty"));
+    assert_eq!(replica.client().run("GET k").text(), "v");
+}
+
+#[test]
+fn a_new_history_is_followed_if_the_primary_has_not_lost_its_data() {
+    let mut primary = start(&["--appendonly", "yes", "--repl-backlog-ttl", "1"]);
+    let replica = replica_of(&primary, &[]);
+    let mut client = primary.client();
+    client.run("INCR counter");
+    replica.assert_mirrors(&primary);
+
+    replica.signal(libc::SIGSTOP);
+    client.run("CLIENT KILL TYPE replica");
+    wait_until("the backlog has gone", || client.info("repl_backlog_active") == "0");
+    replica.signal(libc::SIGCONT);
+    replica.assert_mirrors(&primary);
+
+    primary.kill();
+    primary.restart();
+    replica.assert_mirrors(&primary);
+
+    let other = start(&[]);
+    other.client().run("SET other 1");
+    primary.follow(&other);
+    replica.assert_mirrors(&other);
+}
+
+#[test]
+fn a_managed_replica_asks_for_a_full_sync_instead_of_stopping() {
+    let ((replica, _), listener) = (embedded(), TcpListener::bind("127.0.0.1:0").unwrap());
+    Replication::of(&replica.engine).follow("127.0.0.1", listener.local_addr().unwrap().port());
+    let (primary, stream) = (Script(listener), commands(&["LPUSH k a"]));
+    let _link = primary.answer(&[&full_sync(SNAPSHOT.len()), SNAPSHOT, &stream]);
+    assert_eq!(primary.answer(&[]).0, "? -1");
 }
 
 #[test]

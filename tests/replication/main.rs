@@ -8,7 +8,10 @@ mod roles;
 mod stream;
 mod waiting;
 
-use mooli_testkit::{Program, Server};
+use mooli::Instance;
+use mooli_config::Config;
+use mooli_replication::Replication;
+use mooli_testkit::{Program, Server, free_port};
 
 fn program() -> Program {
     Program::mooli(env!("CARGO_BIN_EXE_mooli"))
@@ -25,6 +28,24 @@ fn replica_of(primary: &Server, args: &[&str]) -> Server {
     let replica = start(args);
     replica.follow(primary);
     replica
+}
+
+/// A server in this process, whose role is left to the test, and its port.
+fn embedded() -> (Instance, u16) {
+    let port = free_port();
+    let config = Config {
+        port,
+        io_threads: 1,
+        save: Vec::new(),
+        appendonly: false,
+        dir: tempfile::env::temp_dir(),
+        dbfilename: format!("absent-{port}"),
+        ..Config::default()
+    };
+    let (instance, loading) = Instance::start(config).unwrap();
+    loading.wait().unwrap();
+    Replication::of(&instance.engine).manage();
+    (instance, port)
 }
 
 /// How many full syncs and partial ones `primary` has served.

@@ -78,6 +78,21 @@ fn failover_holds_writes_until_the_roles_are_swapped() {
 }
 
 #[test]
+fn an_embedded_replica_lets_go_of_its_link_and_its_files() {
+    let (primary, dir) = (start(&[]), tempfile::tempdir().unwrap());
+    let mut client = primary.client();
+    let settings = [("dir", dir.path().to_str().unwrap()), ("appendonly", "yes")];
+    let replica = mooli::Server::start_with(&settings).unwrap();
+    let follow = format!("REPLICAOF 127.0.0.1 {}", primary.port());
+    mooli_testkit::Client::at(replica.address()).unwrap().run(&follow);
+    client.run("SET k 1");
+    assert_eq!(client.run("WAIT 1 0").integer(), 1);
+    drop(replica);
+    mooli::Server::start_with(&settings).unwrap();
+    wait_until("the link has ended", || client.info("connected_slaves") == "0");
+}
+
+#[test]
 fn a_replica_without_a_link_can_refuse_to_serve() {
     let mut primary = start(&[]);
     let replica = replica_of(&primary, &["--replica-serve-stale-data", "no"]);

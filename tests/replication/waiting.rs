@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use mooli::Instance;
-use mooli_config::Config;
 use mooli_replication::Replication;
-use mooli_testkit::{Client, Value, free_port, wait_until};
+use mooli_testkit::{Client, Value, wait_until};
 
-use crate::{replica_of, start};
+use crate::{embedded, replica_of, start};
 
 #[test]
 fn wait_counts_the_replicas_that_have_this_clients_writes() {
@@ -48,6 +46,16 @@ fn waitaof_counts_only_logs() {
 }
 
 #[test]
+fn waitaof_counts_a_write_from_before_the_log_was_switched_on() {
+    let primary = start(&[]);
+    let (_replica, mut client) = (replica_of(&primary, &[]), primary.client());
+    client.run("SET k 1");
+    client.run("CONFIG SET appendonly yes");
+    wait_until("the log is in force", || client.info("aof_rewrite_in_progress") == "0");
+    assert_eq!(client.run("WAITAOF 1 0 5000").items()[0].integer(), 1);
+}
+
+#[test]
 fn writes_need_enough_replicas() {
     let primary = start(&["--min-replicas-to-write", "1"]);
     let mut client = primary.client();
@@ -57,23 +65,6 @@ fn writes_need_enough_replicas() {
     wait_until("writes are taken", || !client.run("SET k 1").is_error());
     drop(replica);
     wait_until("writes are refused", || client.run("SET k 1").is_error());
-}
-
-fn embedded() -> (Instance, u16) {
-    let port = free_port();
-    let config = Config {
-        port,
-        io_threads: 1,
-        save: Vec::new(),
-        appendonly: false,
-        dir: tempfile::env::temp_dir(),
-        dbfilename: format!("absent-{port}"),
-        ..Config::default()
-    };
-    let (instance, loading) = Instance::start(config).unwrap();
-    loading.wait().unwrap();
-    Replication::of(&instance.engine).manage();
-    (instance, port)
 }
 
 #[test]

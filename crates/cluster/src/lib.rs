@@ -13,6 +13,7 @@ mod migration;
 mod raft;
 mod relay;
 mod steward;
+mod sweep;
 pub mod topology;
 mod view;
 
@@ -29,20 +30,19 @@ pub mod fuzzing {
 }
 
 use std::ffi::OsStr;
-use std::net::TcpListener;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use bus::Bus;
 use file::Store;
 use mooli_config::Config;
-use mooli_engine::{Engine, Error};
+use mooli_engine::keyspace::Locks;
+use mooli_engine::{Engine, Error, Keyspace};
 use parking_lot::{Mutex, RwLock};
 use raft::Group;
-use rustls::{ClientConfig, ServerConfig};
 use steward::Event;
 use tokio::sync::{oneshot, watch};
 use view::View;
@@ -50,17 +50,6 @@ use view::View;
 const BUS_PORT_OFFSET: u16 = 10_000;
 /// How many events or published messages may wait for the thread that deals with them.
 const QUEUE_LENGTH: usize = 1024;
-
-/// What the bus borrows from the server.
-#[derive(Clone, Copy)]
-pub struct Services {
-    /// Listens on a port wherever `bind` says.
-    pub listen: fn(&Config, u16) -> io::Result<Vec<TcpListener>>,
-    /// Both ends of TLS, each of which demands the other's certificate.
-    pub tls: fn(&Config) -> Result<TlsEnds, String>,
-}
-
-pub type TlsEnds = (Arc<ServerConfig>, Arc<ClientConfig>);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -104,6 +93,20 @@ fn lease_clock() -> u64 {
     time.tv_sec as u64 * 1000 + time.tv_nsec as u64 / 1_000_000
 }
 
+/// Runs `work` as a transaction, however long a script puts that off.
+fn patiently<'e, T>(
+    keyspace: &mut Keyspace<'e>,
+    locks: Locks,
+    mut work: impl FnMut(&mut Keyspace<'e>) -> T,
+) -> T {
+    loop {
+        match keyspace.transact(locks, &mut work) {
+            Ok(outcome) => return outcome,
+            Err(_) => thread::sleep(Duration::from_millis(1)),
+        }
+    }
+}
+
 /// Adds the commands, and if `cluster-enabled` is set turns routing on. [`start`] must follow.
 pub fn install(engine: &mut Engine) {
     commands::install(engine);
@@ -130,7 +133,7 @@ fn bus_port(config: &Config) -> Result<u16, StartError> {
 }
 
 /// In cluster mode, reads the node's file and opens the bus. Replication has been started.
-pub fn start(engine: &Arc<Engine>, services: Services) -> Result<Option<Running>, StartError> {
+pub fn start(engine: &Arc<Engine>) -> Result<Option<Running>, StartError> {
     let config = engine.settings.get();
     if !config.cluster_enabled {
         return Ok(None);
@@ -141,18 +144,16 @@ pub fn start(engine: &Arc<Engine>, services: Services) -> Result<Option<Running>
     let bus_port = bus_port(&config)?;
     let path = config.dir.join(OsStr::from_bytes(&config.cluster_config_file));
     let store = Store::open(&path).map_err(|source| StartError::File { path, source })?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(4)
-        .build()?;
-    let sockets = (services.listen)(&config, bus_port)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let sockets = mooli_server::listen_on_port(&config, bus_port)
+        .map_err(|error| io::Error::other(error.to_string()))?;
     let bound =
         sockets.iter().map(|socket| Ok(socket.local_addr()?.ip())).collect::<io::Result<_>>()?;
     let (events, inbox) = mpsc::sync_channel(QUEUE_LENGTH);
     let view = Arc::new(View::lone(&store.saved()));
     let cluster = Arc::new(Cluster {
         engine: engine.clone(),
-        bus: Arc::new(Bus::new(engine.clone(), services, runtime.handle().clone(), bound)?),
+        bus: Arc::new(Bus::new(engine.clone(), runtime.handle().clone(), bound)?),
         bus_port,
         store,
         group: Mutex::default(),
@@ -169,7 +170,7 @@ pub fn start(engine: &Arc<Engine>, services: Services) -> Result<Option<Running>
     runtime.block_on(async {
         cluster.resume().await?;
         for socket in sockets {
-            let listener = tokio::net::TcpListener::from_std(socket)?;
+            let listener = tokio::net::TcpListener::from_std(socket.into())?;
             tokio::spawn(bus::listen(cluster.clone(), listener, published.clone()));
         }
         io::Result::Ok(())

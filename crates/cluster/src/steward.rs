@@ -3,28 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use mooli_config::Config;
 use mooli_engine::Keyspace;
 use mooli_engine::keyspace::Locks;
-use mooli_engine::routing::{Routing, Service, stripe_of_slot};
+use mooli_engine::routing::{Routing, Service};
 use mooli_engine::state::Conditions;
 use mooli_replication::Replication;
 use tokio::task::JoinHandle;
 
 use crate::bus::{Outbox, Request, encode};
 use crate::failover::{Facts, Note, Order, Plan, Policy, Stance, Warden};
-use crate::topology::{BusAddress, Change, Life, NodeId, SlotSet};
+use crate::sweep::Sweeper;
+use crate::topology::{BusAddress, Change, Life, NodeId};
 use crate::view::View;
-use crate::{Cluster, lease_clock};
+use crate::{Cluster, lease_clock, patiently};
 
 const TICK: Duration = Duration::from_millis(20);
 /// Lower node timeouts would be shorter than the steward's own pauses.
 const MIN_TIMEOUT: Duration = Duration::from_millis(200);
 const NOTE_LIMIT_BYTES: usize = 16 << 10;
-const KEYS_PER_HOLD: usize = 256;
 
 pub enum Event {
     /// There is a new view.
@@ -55,8 +54,7 @@ struct Steward<'c> {
     role: Option<Role>,
     awaited: BTreeSet<Life>,
     paused_until_ms: Option<u64>,
-    /// Slots that have gone to another shard, and may have left keys here.
-    orphaned: SlotSet,
+    sweeper: Sweeper,
     outboxes: HashMap<BusAddress, Outbox>,
     proposing: Option<JoinHandle<()>>,
 }
@@ -74,14 +72,15 @@ pub fn run(cluster: &Arc<Cluster>, inbox: Receiver<Event>) {
         role: None,
         awaited: BTreeSet::new(),
         paused_until_ms: None,
-        orphaned: SlotSet::default(),
+        sweeper: Sweeper::default(),
         outboxes: HashMap::new(),
         proposing: None,
     };
     steward.replication.set_identity(steward.view.me.to_string());
-    loop {
+    steward.sweeper.follow(&steward.view);
+    while !engine.state.is(Conditions::STOPPED) {
         let is_loading = steward.role.is_none() && engine.state.is(Conditions::LOADING);
-        let is_busy = is_loading || !steward.orphaned.is_empty();
+        let is_busy = is_loading || steward.sweeper.is_busy();
         let first = inbox.recv_timeout(if is_busy { TICK / 10 } else { TICK });
         let mut notes = Vec::new();
         for event in first.into_iter().chain(inbox.try_iter()) {
@@ -105,17 +104,7 @@ fn millis(duration: Duration) -> u64 {
     duration.min(Duration::from_secs(u32::MAX.into())).as_millis() as u64
 }
 
-impl<'c> Steward<'c> {
-    /// Runs `work` as a transaction, however long a script puts that off.
-    fn transact<T>(&mut self, locks: Locks, mut work: impl FnMut(&mut Keyspace<'c>) -> T) -> T {
-        loop {
-            match self.keyspace.transact(locks, &mut work) {
-                Ok(outcome) => return outcome,
-                Err(_) => thread::sleep(Duration::from_millis(1)),
-            }
-        }
-    }
-
+impl Steward<'_> {
     fn step(&mut self, notes: Vec<Note>) {
         let (config, latest) = (self.cluster.config(), self.cluster.decided.borrow().clone());
         let before = std::mem::replace(&mut self.view, latest.clone());
@@ -126,7 +115,7 @@ impl<'c> Steward<'c> {
         if has_changed {
             self.note_changes(&before);
         }
-        let plan = self.plan(&config, notes);
+        let mut plan = self.plan(&config, notes);
         let role = match plan.stance {
             Stance::Lead => Role::Primary(latest.peers().collect()),
             Stance::Follow(primary) => {
@@ -139,6 +128,7 @@ impl<'c> Steward<'c> {
         if plan.stance == Stance::Lead {
             self.await_replicas(&plan.awaited);
             self.assume(role.clone());
+            self.sweeper.make_way(&mut self.keyspace);
         }
         self.routing.set_lease(plan.lease_until);
         let is_routed = |(used, service): &(Arc<Config>, Service)| {
@@ -150,7 +140,10 @@ impl<'c> Steward<'c> {
         self.assume(role);
         self.await_replicas(&plan.awaited);
         self.pause(plan.pause_writes, &config);
-        self.drop_orphans(TICK / 4);
+        if plan.stance == Stance::Lead {
+            self.sweeper.advance(&mut self.keyspace, TICK / 4);
+            plan.proposal = plan.proposal.or(self.sweeper.report(&self.cluster.engine, &latest));
+        }
         self.cluster
             .enacted
             .send_if_modified(|old| std::mem::replace(old, latest.clone()).serial != latest.serial);
@@ -165,7 +158,7 @@ impl<'c> Steward<'c> {
         self.replication.set_identity(self.view.me.to_string());
         self.assume(Role::Primary(Vec::new()));
         if !before.is_primary() {
-            self.transact(Locks::Roaming, |keyspace| {
+            patiently(&mut self.keyspace, Locks::Roaming, |keyspace| {
                 keyspace.flush(0, true);
                 keyspace.log_aside(&[b"FLUSHALL"]);
             });
@@ -182,18 +175,7 @@ impl<'c> Steward<'c> {
             );
         }
         self.cluster.follow_transfers(&view);
-        // A slot that comes back must not bring old keys to life.
-        let mut returning = new.importing.keys().copied().chain(new.slots.iter());
-        if !self.orphaned.is_empty() && returning.any(|slot| self.orphaned.contains(slot)) {
-            self.drop_orphans(Duration::MAX);
-        }
-        let elsewhere = view.topology.assigned().without(&new.slots);
-        // An atomic import clears its slots itself.
-        let left = old.slots.with(&before.arriving()).within(&elsewhere);
-        self.orphaned = self.orphaned.with(&left).without(&view.arriving());
-        if !view.is_primary() || before.shard_id() != view.shard_id() {
-            self.orphaned = SlotSet::default();
-        }
+        self.sweeper.follow(&view);
         self.outboxes
             .retain(|address, _| view.peers().any(|peer| view.address(peer).bus() == *address));
     }
@@ -226,7 +208,9 @@ impl<'c> Steward<'c> {
         let routes = self.view.routes(&config, service);
         let old = self.routing.routes();
         if *old != routes {
-            self.transact(Locks::Roaming, |keyspace| keyspace.reroute(routes.clone()));
+            patiently(&mut self.keyspace, Locks::Roaming, |keyspace| {
+                keyspace.reroute(routes.clone())
+            });
         }
         self.cluster.update_audience(&self.view, &config);
         self.routed = Some((config, service));
@@ -265,7 +249,9 @@ impl<'c> Steward<'c> {
             None if wanted => {
                 let until_ms =
                     engine.clock.now_ms() + millis(config.cluster_manual_failover_timeout);
-                self.transact(Locks::Roaming, |keyspace| keyspace.pause(false, until_ms));
+                patiently(&mut self.keyspace, Locks::Roaming, |keyspace| {
+                    keyspace.pause(false, until_ms)
+                });
                 self.paused_until_ms = Some(until_ms);
             }
             Some(until_ms) if !wanted => {
@@ -273,16 +259,6 @@ impl<'c> Steward<'c> {
                 self.paused_until_ms = None;
             }
             _ => {}
-        }
-    }
-
-    fn drop_orphans(&mut self, allowance: Duration) {
-        let started = Instant::now();
-        while let Some(slot) = self.orphaned.first().filter(|_| started.elapsed() < allowance) {
-            let locks = Locks::Stripes(&[stripe_of_slot(slot)]);
-            if !self.transact(locks, |keyspace| keyspace.drop_from_slot(slot, KEYS_PER_HOLD)) {
-                self.orphaned = self.orphaned.without(&SlotSet::from_iter([slot]));
-            }
         }
     }
 

@@ -71,7 +71,7 @@ fn split(path: &Path) -> (Arc<dyn Disk>, Option<String>) {
     let name = path.file_name().filter(|_| !path.is_dir());
     let parent = name.map_or(path, |_| path.parent().unwrap_or(path));
     let parent = if parent.as_os_str().is_empty() { Path::new(".") } else { parent };
-    (Arc::new(RealDisk(parent.into())), name.map(|name| name.to_string_lossy().into_owned()))
+    (Arc::new(RealDisk::new(parent.into())), name.map(|name| name.to_string_lossy().into_owned()))
 }
 
 /// Verifies a snapshot, a log segment or a whole directory, and describes what it holds.

@@ -65,7 +65,7 @@ fn location(config: &Config) -> Location {
         append_name: config.appendfilename.clone(),
         append_only: config.appendonly_is_explicit.then_some(config.appendonly),
         load_truncated: config.aof_load_truncated,
-        ..Location::new(Directory(Arc::new(RealDisk(config.dir.clone()))), &config.dbfilename)
+        ..Location::new(Directory(Arc::new(RealDisk::new(config.dir.clone()))), &config.dbfilename)
     }
 }
 

@@ -202,9 +202,7 @@ impl Store {
         let Location { directory, names, .. } = &self.location;
         let name = names.segment(self.next_sequence);
         directory.rename(&names.next_segment(), &name)?;
-        let switched = (directory.open(&name, Access::Write))
-            .and_then(|file| self.log.switch(Some(segment.reopened(file))));
-        match switched {
+        match self.log.switch(Some(segment.renamed(directory.path(&name)))) {
             Ok(sealed_bytes) => self.close_link(sealed_bytes),
             Err(error @ Error::Fatal(_)) => return Err(error),
             Err(error) => return directory.remove(&name).map_err(Error::fatal).and(Err(error)),

@@ -11,8 +11,8 @@ use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Error, Ticket};
 use parking_lot::MutexGuard;
 
-use crate::Replication;
 use crate::failover::Failover;
+use crate::{Replication, TICK};
 
 const REFUSALS: [(Conditions, &str); 3] = [
     (Conditions::READ_ONLY, "READONLY You can't write against a read only replica."),
@@ -45,7 +45,7 @@ pub enum Link {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {
     #[error(
-        "the primary is empty and has an unrelated history, so this replica keeps its data. \
+        "the primary has started empty and has an unrelated history, so this replica keeps its data. \
          Promote it with REPLICAOF NO ONE, or give its data up by repeating REPLICAOF"
     )]
     EmptyPrimary,
@@ -141,8 +141,12 @@ impl Replication {
     }
 
     pub(crate) fn carry_out(&self, order: Order) {
-        let number = self.give(&self.engine(), self.control.lock(), order, None);
-        self.control_changed.wait_while(&mut self.control.lock(), |control| control.done < number);
+        let engine = self.engine();
+        let number = self.give(&engine, self.control.lock(), order, None);
+        let mut control = self.control.lock();
+        while control.done < number && !self.has_ended(&engine) {
+            self.control_changed.wait_for(&mut control, TICK);
+        }
     }
 
     pub(crate) fn follow_settings(&self, engine: &Engine, config: &Config) {

@@ -42,6 +42,31 @@ impl History {
     }
 }
 
+/// A server's start without any keys. The IDs that it then issues all begin alike, so it can tell
+/// a replica of its own from one that holds data which it never had, and may have lost.
+#[derive(Clone)]
+pub struct BlankStart {
+    prefix: String,
+}
+
+impl BlankStart {
+    /// The auxiliary field with which a snapshot warns the second kind of replica.
+    pub const LABEL: &str = "mooli-started-empty";
+    const PREFIX_BYTES: usize = 16;
+
+    pub fn random() -> Self {
+        Self { prefix: random_id()[..Self::PREFIX_BYTES].into() }
+    }
+
+    pub fn new_id(&self) -> String {
+        self.prefix.clone() + &random_id()[Self::PREFIX_BYTES..]
+    }
+
+    pub fn has_issued(&self, id: &str) -> bool {
+        id.starts_with(&self.prefix)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

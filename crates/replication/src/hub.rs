@@ -10,16 +10,20 @@ use mooli_engine::effects::Position;
 
 use crate::backlog::Backlog;
 use crate::commands::Waiter;
-use crate::history::History;
+use crate::history::{BlankStart, History};
 use crate::primary::Feed;
 
 const GETACK: &[u8] = b"*3\r\n$8\r\nREPLCONF\r\n$6\r\nGETACK\r\n$1\r\n*\r\n";
 
 pub struct Hub {
     pub history: History,
+    /// Present if the server started without keys, until it has followed a primary.
+    pub blank_start: Option<BlankStart>,
     pub backlog: Backlog,
     pub feeds: Vec<Feed>,
     pub waiters: Vec<Waiter>,
+    /// Wakes the thread that serves the replicas that are behind.
+    pub rouser: Option<mio::Waker>,
     pub output_limit: OutputBufferLimit,
     backlog_bytes: u64,
     /// On a primary, the offset at which each batch of effects ends.
@@ -35,9 +39,11 @@ impl Hub {
     pub fn new(config: &Config) -> Self {
         let mut hub = Self {
             history: History::unkept(),
+            blank_start: None,
             backlog: Backlog::default(),
             feeds: Vec::new(),
             waiters: Vec::new(),
+            rouser: None,
             output_limit: config.client_output_buffer_limit.replica,
             backlog_bytes: 0,
             marks: VecDeque::new(),
@@ -131,6 +137,11 @@ impl Hub {
         for feed in &mut self.feeds {
             if !feed.is_behind {
                 feed.send(&self.backlog);
+                // No event follows a turn that ended before the socket was full.
+                if let Some(rouser) = self.rouser.as_ref().filter(|_| feed.is_behind) {
+                    // The thread looks up at each tick anyway.
+                    let _ = rouser.wake();
+                }
             }
             if feed.unsent_bytes(&self.backlog) > self.output_limit.hard_bytes {
                 feed.dismiss("it has reached its output buffer limit");
@@ -178,7 +189,33 @@ impl Hub {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use mooli_engine::{Engine, Origin, Session};
+    use mooli_server::{SystemClock, Transport};
+
     use super::*;
+    use crate::primary::{Introduction, ROUSED, Stage};
+
+    #[test]
+    fn a_replica_that_is_left_behind_is_handed_to_the_other_thread_at_once() {
+        let engine = Engine::new(Config::default(), Arc::new(SystemClock::default()), 0);
+        let (socket, _replica) = mio::net::UnixStream::pair().unwrap();
+        let session = Session::internal(&engine, Origin::Client);
+        let mut feed = Feed::new(session, &Introduction::default(), 0);
+        (feed.transport, feed.stage) = (Some(Transport::Unix(socket)), Stage::Streaming);
+        let (mut hub, mut poll) = (Hub::new(&Config::default()), mio::Poll::new().unwrap());
+        hub.feeds.push(feed);
+        hub.rouser = Some(mio::Waker::new(poll.registry(), ROUSED).unwrap());
+        let mut is_roused_by = |length| {
+            let mut events = mio::Events::with_capacity(1);
+            hub.append(&vec![0; length]);
+            poll.poll(&mut events, Some(Duration::ZERO)).unwrap();
+            !events.is_empty()
+        };
+        assert_eq!([100, 2 << 20, 100].map(&mut is_roused_by), [false, true, false]);
+    }
 
     #[test]
     fn an_offset_inside_a_batch_counts_only_for_the_batches_before_it() {

@@ -30,6 +30,7 @@ use mooli_config::Address;
 use mooli_engine::Engine;
 use mooli_engine::effects::{Position, Sink};
 use mooli_engine::snapshot::Cut;
+use mooli_engine::state::Conditions;
 use parking_lot::{Condvar, Mutex};
 pub use restart::{resume, shut_down};
 
@@ -59,16 +60,15 @@ pub struct Replication {
     received: AtomicU64,
     /// The primary has sent `REPLCONF GETACK`.
     acknowledgement_wanted: AtomicBool,
+    /// The files have been closed, so nothing more may be applied. It is set under `applying`.
+    is_closed: AtomicBool,
 }
 
 /// Where a server stands in its stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Progress {
-    pub replid: String,
     pub received: u64,
     pub applied: u64,
-    /// Whether this is a replica that is taking its primary's stream.
-    pub link_up: bool,
 }
 
 /// A replica, as its primary sees it.
@@ -96,6 +96,7 @@ pub fn install(engine: &mut Engine) {
         safe: AtomicU64::new(Position::MAX),
         received: AtomicU64::new(0),
         acknowledgement_wanted: AtomicBool::new(false),
+        is_closed: AtomicBool::new(false),
     });
     replication.update_conditions(engine, &mut replication.control.lock());
     engine.attach(replication);
@@ -111,6 +112,7 @@ pub fn start(engine: &Arc<Engine>) -> io::Result<()> {
     let (replication, poll) = (Replication::of(engine), mio::Poll::new()?);
     let registry = poll.registry().try_clone()?;
     replication.registry.get_or_init(|| registry);
+    replication.hub.lock().rouser = Some(mio::Waker::new(poll.registry(), primary::ROUSED)?);
     replication.engine.get_or_init(|| Arc::downgrade(engine));
     let (for_replicas, for_link) = (engine.clone(), engine.clone());
     let builder = |name: &str| thread::Builder::new().name(name.into());
@@ -126,6 +128,11 @@ impl Replication {
 
     fn engine(&self) -> Arc<Engine> {
         self.engine.get().and_then(Weak::upgrade).expect("replication was started")
+    }
+
+    /// Whether the server is at its end, which the threads must then let go of.
+    fn has_ended(&self, engine: &Engine) -> bool {
+        self.is_closed.load(Ordering::Acquire) || engine.state.is(Conditions::STOPPED)
     }
 
     /// Leaves the role to the caller: REPLICAOF and FAILOVER are refused, any primary is
@@ -165,11 +172,8 @@ impl Replication {
     }
 
     pub fn progress(&self) -> Progress {
-        let link_up = self.control.lock().is_linked();
-        let hub = self.hub.lock();
-        let applied = hub.backlog.end();
-        let received = applied.max(self.received.load(Ordering::Acquire));
-        Progress { replid: hub.history.id.clone(), received, applied, link_up }
+        let applied = self.hub.lock().backlog.end();
+        Progress { received: applied.max(self.received.load(Ordering::Acquire)), applied }
     }
 
     pub fn replicas(&self) -> Vec<ReplicaState> {

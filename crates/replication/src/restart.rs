@@ -1,6 +1,7 @@
 //! Keeps the place in the stream across a clean restart, in the final snapshot's auxiliary
 //! fields. They are the ones that Redis and Valkey write.
 
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use mooli_engine::state::Conditions;
 use mooli_rdb::Metadata;
 use mooli_resp::parse_integer;
 
-use crate::history::{History, parse_id};
+use crate::history::{BlankStart, History, parse_id};
 use crate::{Replication, at_cut};
 
 const ID: &str = "repl-id";
@@ -57,6 +58,8 @@ pub fn resume(engine: &Engine, metadata: &Metadata) {
                 replication.record(engine, cut, control.managed);
             }
         });
+    } else if !at_cut(engine, |cut| cut.has_keys()) {
+        replication.hub.lock().blank_start = Some(BlankStart::random());
     }
     replication.control.lock().is_loaded = true;
     replication.control_changed.notify_all();
@@ -78,8 +81,8 @@ pub fn shut_down(engine: &Engine, options: ShutdownOptions) -> Result<(), mooli_
     drop(hub);
     let labels = place.map(|place| place.labels());
     mooli_persist::shut_down(engine, options, labels.as_ref().map_or(&[], |labels| labels))?;
-    // Nothing more may be applied: the log is closed.
-    std::mem::forget(applying);
+    replication.is_closed.store(true, Ordering::Release);
+    drop(applying);
     Ok(())
 }
 

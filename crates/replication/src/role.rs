@@ -13,11 +13,10 @@ use mooli_engine::snapshot::Cut;
 use mooli_engine::state::Conditions;
 
 use crate::control::{Link, Order};
-use crate::history::{History, random_id};
+use crate::history::{BlankStart, History, random_id};
 use crate::replica::{self, Broken};
-use crate::{Replication, at_cut};
+use crate::{Replication, TICK, at_cut};
 
-const STOP_CHECK: Duration = Duration::from_millis(100);
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(1);
 const UNBLOCKED: &str =
@@ -25,7 +24,7 @@ const UNBLOCKED: &str =
 
 pub fn run(engine: &Engine) {
     let (replication, mut retry) = (Replication::of(engine), FIRST_RETRY);
-    while !engine.state.is(Conditions::STOPPED) {
+    while !replication.has_ended(engine) {
         let mut control = replication.control.lock();
         let order = replication.order.load(Ordering::Acquire);
         let may_link = !control.fenced && !matches!(control.link, Link::Stopped(_));
@@ -41,7 +40,7 @@ pub fn run(engine: &Engine) {
                 let Err(broken) = replica::follow(engine, &primary, order);
                 retry = replication.recover(engine, broken, order, retry);
             }
-            _ => _ = replication.control_changed.wait_for(&mut control, STOP_CHECK),
+            _ => _ = replication.control_changed.wait_for(&mut control, TICK),
         }
     }
 }
@@ -51,14 +50,20 @@ impl Replication {
     fn recover(&self, engine: &Engine, broken: Broken, order: u64, retry: Duration) -> Duration {
         self.received.store(0, Ordering::Release);
         let mut control = self.control.lock();
-        let pause = if control.is_linked() { FIRST_RETRY } else { retry };
-        if self.order.load(Ordering::Acquire) != order {
+        let mut pause = if control.is_linked() { FIRST_RETRY } else { retry };
+        if self.order.load(Ordering::Acquire) != order || self.has_ended(engine) {
             self.set_link(engine, &mut control, Link::Down);
             return pause;
         }
         let message = broken.to_string();
         let is_news = control.link_error.replace(message.clone()).as_ref() != Some(&message);
         let link = match broken {
+            // Nobody can repeat REPLICAOF here. A full sync follows, after the longest pause.
+            Broken::Stopped(_) if control.managed => {
+                tracing::error!("Replication has failed: {message}");
+                pause = LONGEST_RETRY;
+                Link::Down
+            }
             Broken::Stopped(stop) => {
                 tracing::error!("Replication has stopped: {message}");
                 Link::Stopped(stop)
@@ -130,7 +135,8 @@ impl Replication {
     /// Starts a stream of this server's own, which continues the one so far.
     pub(crate) fn record(self: &Arc<Self>, engine: &Engine, cut: &mut Cut, managed: bool) {
         let mut hub = self.hub.lock();
-        hub.branch(random_id());
+        let id = hub.blank_start.as_ref().map_or_else(random_id, BlankStart::new_id);
+        hub.branch(id);
         hub.mark(cut.position);
         cut.attach(self.clone());
         engine.effects.carry_messages(!managed);

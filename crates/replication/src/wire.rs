@@ -38,6 +38,10 @@ impl Wake for Rouser {
     }
 }
 
+pub fn closed() -> io::Error {
+    io::Error::other("the link was closed")
+}
+
 pub fn timed_out() -> io::Error {
     io::Error::new(ErrorKind::TimedOut, "nothing moved for as long as `repl-timeout`")
 }
@@ -65,7 +69,7 @@ impl<'a> Wire<'a> {
         Ok(Arc::new(Rouser(mio::Waker::new(self.poll.registry(), Token(1))?)).into())
     }
 
-    fn wait(&mut self, longest: Duration) -> io::Result<()> {
+    pub fn wait(&mut self, longest: Duration) -> io::Result<()> {
         match self.poll.poll(&mut self.events, Some(longest)) {
             Err(error) if error.kind() != ErrorKind::Interrupted => Err(error),
             _ => (self.check)(),

@@ -150,11 +150,32 @@ fn redis_follows_mooli() {
     replicate(mooli(), Program::redis(), &[], &[]);
 }
 
-/// Valkey has no way to trim around entries that a group still needs.
+/// A trim around pending entries raises the highest deleted ID on Valkey alone.
 #[test]
 #[ignore = "needs Valkey: run scripts/test-peers"]
 fn valkey_follows_mooli() {
     replicate(mooli(), Program::valkey(), &[], &["ACKED", SET_BY_HAND]);
+}
+
+#[test]
+#[ignore = "needs Valkey: run scripts/test-peers"]
+fn valkey_follows_a_trim_around_pending_entries() {
+    let [primary, replica] =
+        [mooli(), Program::valkey()].map(|program| Server::start(program, VOLATILE));
+    replica.follow(&primary);
+    let mut client = primary.client();
+    (1..=3).for_each(|id| _ = client.run(&format!("XADD s {id} a 1")));
+    for command in [
+        "XGROUP CREATE s g 0",
+        "XREADGROUP GROUP g ann STREAMS s >",
+        "XACK s g 1 3",
+        "XADD s ACKED MAXLEN 0 4 a 1",
+    ] {
+        assert!(!client.run(command).is_error());
+    }
+    replica.catch_up(&primary);
+    let entries = replica.client().run("XRANGE s - +");
+    assert_eq!((entries.items().len(), &entries), (2, &client.run("XRANGE s - +")));
 }
 
 #[test]

@@ -119,6 +119,48 @@ fn a_migration_that_cannot_be_whole_fails_and_the_slot_stays() {
     assert_eq!(source.run("INCR b").integer(), 2);
 }
 
+#[test]
+fn the_keys_of_a_slot_that_has_left_are_dropped_even_after_a_crash() {
+    let mut cluster = start();
+    let [mut source, mut target] = [0, 1].map(|node| cluster.nodes[node].client());
+    source.run("SET b old");
+    source.run("SET c stays");
+    // The node hears of the change while a script keeps it from acting.
+    source.run("CONFIG SET busy-reply-threshold 1");
+    cluster.nodes[0].client().send(&["EVAL", "while true do end", "0"]);
+    wait_until("the script runs", || source.run("PING").is_error());
+    assert_eq!(target.run(&format!("CLUSTER SETSLOT {SLOT} NODE {}", cluster.ids[1])), "OK");
+    let file = cluster.nodes[0].dir().join("nodes.conf");
+    wait_until("the node's file has the change in its snapshot", || {
+        for verb in ["DELSLOTS", "ADDSLOTS"] {
+            assert_eq!(target.call(&["CLUSTER", verb, "16383"]), "OK");
+        }
+        std::fs::read_to_string(&file).unwrap().contains(&format!(r#""abandoned":[[{SLOT},"#))
+    });
+    cluster.nodes[0].kill();
+    cluster.nodes[0].restart();
+    cluster.wait_until_whole();
+    let mut source = cluster.nodes[0].client();
+    wait_until("the old key has gone", || source.run("DBSIZE").integer() == 1);
+    assert_eq!(source.run("GET c"), "stays");
+}
+
+#[test]
+fn a_new_primary_takes_no_slots_before_it_replicates() {
+    let settings = ["--io-threads", "1", "--cluster-node-timeout", "120000"];
+    let cluster = Cluster::start(&crate::program(), 2, 1, &settings);
+    let mut source = cluster.nodes[0].client();
+    source.run("SET b 1");
+    cluster.nodes[1].signal(libc::SIGSTOP);
+    wait_until("the replica has been chosen, and sits out the lease", || {
+        cluster.nodes[3].client().run("CLUSTER FAILOVER FORCE");
+        source.run("CLUSTER SLOTS").items()[1].items()[2].items()[2] == cluster.ids[3].as_str()
+    });
+    assert_eq!(cluster.start_migration(SLOT..=SLOT, 3), "OK");
+    assert_eq!(cluster.await_migrations(0), ["failed"]);
+    assert_eq!(source.run("GET b"), "1");
+}
+
 /// Each move by keys puts the target's tokens seconds ahead of its clock, so from the second move
 /// on, the clocks alone would make tokens go back.
 #[test]

@@ -18,7 +18,7 @@ use std::time::Duration;
 use link::Stream;
 pub use link::{End, Link, MAX_PUBLICATION_BYTES};
 pub use message::{Petition, Publication, Request, Response, SHIPMENT, decode, encode, frame};
-use mooli_config::Config;
+use mooli_config::{ClientAuth, Config};
 use mooli_engine::Engine;
 pub use outbox::Outbox;
 use parking_lot::Mutex;
@@ -28,7 +28,6 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-use crate::Services;
 use crate::topology::BusAddress;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
@@ -57,7 +56,6 @@ type Tls = (u64, TlsAcceptor, TlsConnector);
 
 pub struct Bus {
     engine: Arc<Engine>,
-    services: Services,
     pub runtime: Handle,
     pub traffic: Arc<Traffic>,
     /// The addresses that the bus listens on.
@@ -75,14 +73,9 @@ fn secret(config: &Config) -> Option<&[u8]> {
 }
 
 impl Bus {
-    pub fn new(
-        engine: Arc<Engine>,
-        services: Services,
-        runtime: Handle,
-        bound: Vec<IpAddr>,
-    ) -> io::Result<Self> {
+    pub fn new(engine: Arc<Engine>, runtime: Handle, bound: Vec<IpAddr>) -> io::Result<Self> {
         let (traffic, tls, idle) = Default::default();
-        let bus = Self { engine, services, runtime, traffic, bound, tls, idle };
+        let bus = Self { engine, runtime, traffic, bound, tls, idle };
         bus.tls(&bus.engine.settings.get())?;
         Ok(bus)
     }
@@ -90,7 +83,9 @@ impl Bus {
     fn tls(&self, config: &Config) -> io::Result<Option<Tls>> {
         let mut tls = self.tls.lock();
         if config.tls_cluster && tls.as_ref().is_none_or(|(edits, ..)| *edits != config.tls_edits) {
-            let (server, client) = (self.services.tls)(config).map_err(io::Error::other)?;
+            let mutual = Config { tls_auth_clients: ClientAuth::Yes, ..config.clone() };
+            let server = mooli_server::server_config(&mutual).map_err(io::Error::other)?;
+            let client = mooli_server::client_config(config).map_err(io::Error::other)?;
             *tls = Some((config.tls_edits, server.into(), client.into()));
         }
         Ok(tls.clone())

@@ -63,6 +63,7 @@ impl Bus {
             None => &[],
         };
         let local_ip = stream.local_addr()?.ip();
+        stream.set_nodelay(true)?;
         let stream: Box<dyn Stream> = match self.tls(&config)? {
             Some((_, acceptor, _)) => Box::new(acceptor.accept(stream).await?),
             None => Box::new(stream),

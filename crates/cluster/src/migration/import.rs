@@ -9,15 +9,16 @@ use std::thread;
 use std::time::Duration;
 
 use mooli_engine::keyspace::Locks;
-use mooli_engine::routing::stripe_of_slot;
+use mooli_engine::state::Conditions;
 use mooli_engine::{Executor, Keyspace, Origin, Session, Stop};
 use mooli_resp::{Protocol, Reply};
 
 use super::effects::{Bearing, commands};
-use crate::Cluster;
 use crate::bus::{MAX_PUBLICATION_BYTES, SHIPMENT, frame};
+use crate::sweep::Sweep;
 use crate::topology::{Id, SlotSet};
 use crate::view::View;
+use crate::{Cluster, patiently};
 
 /// How long a shipment waits for this node to hear of its transfer, and for the replicas.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -43,34 +44,6 @@ impl<'a> Shipment<'a> {
         let (transfer, rest) = body.split_first_chunk()?;
         let (floor, commands) = rest.split_first_chunk()?;
         Some(Self { transfer: Id(*transfer), token_floor: u64::from_be_bytes(*floor), commands })
-    }
-}
-
-fn patiently<T>(
-    keyspace: &mut Keyspace,
-    locks: Locks,
-    mut work: impl FnMut(&mut Keyspace) -> T,
-) -> T {
-    loop {
-        if let Ok(outcome) = keyspace.transact(locks, &mut work) {
-            return outcome;
-        }
-    }
-}
-
-/// Deletes whatever an earlier stay of these slots, or a failed attempt at one, has left.
-fn clear(keyspace: &mut Keyspace, slots: &SlotSet) {
-    let mut stripes: Vec<_> = slots.iter().map(stripe_of_slot).collect();
-    stripes.sort_unstable();
-    stripes.dedup();
-    for stripe in stripes {
-        let mut cursor = Some(0);
-        while let Some(from) = cursor {
-            let step = |keyspace: &mut Keyspace| {
-                keyspace.drop_slots(stripe, from, |slot| slots.contains(slot))
-            };
-            cursor = patiently(keyspace, Locks::Stripes(&[stripe]), step);
-        }
     }
 }
 
@@ -102,7 +75,9 @@ impl Cluster {
         let (mut unloading, mut executor) =
             (self.migrations.unloading.lock(), Executor::new(&self.engine));
         let views = [self.view(), self.decided.borrow().clone()];
-        if views.iter().any(|view| view.shard().primary != view.me) {
+        // A new primary sits out a lease as a replica, whose writes would reach no other node.
+        let is_fenced = self.engine.state.is(Conditions::REPLICA | Conditions::CHANGING_ROLE);
+        if is_fenced || views.iter().any(|view| view.shard().primary != view.me) {
             return Err("The target is not a primary".into());
         }
         executor
@@ -118,7 +93,8 @@ impl Cluster {
             let flushes = match unloading.entry(shipment.transfer) {
                 Entry::Occupied(begun) => *begun.get(),
                 Entry::Vacant(new) => {
-                    clear(&mut executor.keyspace, slots);
+                    // An earlier stay of these slots, or a failed attempt at one, may have left keys.
+                    Sweep::of(slots.clone()).finish(&mut executor.keyspace);
                     *new.insert(routing.flushes())
                 }
             };

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::Cluster;
-use crate::topology::{Id, SlotSet, Transfer};
+use crate::topology::{Id, Transfer};
 use crate::view::View;
 
 /// How many ended jobs are remembered.
@@ -114,15 +114,6 @@ pub struct Migrations {
 impl Migrations {
     pub fn jobs(&self) -> Vec<Arc<Job>> {
         self.jobs.lock().iter().cloned().collect()
-    }
-}
-
-impl View {
-    /// The slots that are on their way to this node's shard.
-    pub fn arriving(&self) -> SlotSet {
-        let transfers = self.topology.transfers.values();
-        let inbound = transfers.filter(|transfer| transfer.to == self.shard().primary);
-        inbound.fold(SlotSet::default(), |all, transfer| all.with(&transfer.slots))
     }
 }
 

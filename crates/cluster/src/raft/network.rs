@@ -112,7 +112,7 @@ impl Peer {
         let Network { cluster, knowledge, group } = &self.network;
         let cluster = cluster.upgrade().ok_or_else(unexpected)?;
         let request = Request::Raft { group: *group, to: self.raft_id, call: Box::new(call) };
-        let (address, patience) = (knowledge.address(self.raft_id, &self.first), option.hard_ttl());
+        let (address, patience) = (knowledge.address(self.raft_id, &self.first), option.soft_ttl());
         match cluster.bus.call(&address, &request, patience.max(MIN_PATIENCE)).await {
             Ok(Response::Raft(answer)) => {
                 knowledge.answered.lock().insert(self.raft_id, Instant::now());

@@ -14,7 +14,7 @@ use openraft::{
 };
 
 use super::Types;
-use crate::file::Store;
+use crate::file::{Saved, Store};
 use crate::topology::Topology;
 
 #[derive(Clone)]
@@ -77,10 +77,12 @@ impl RaftLogStorage<Types> for LogStore {
     }
 
     async fn purge(&mut self, last: LogIdOf<Types>) -> io::Result<()> {
-        self.0.saved().log.purged = Some(last);
-        self.0
-            .update(|saved| saved.log.entries.retain(|entry| entry.log_id.index > last.index))
-            .await
+        // One edit, as another task may write the file between two.
+        let purge = |saved: &mut Saved| {
+            saved.log.purged = Some(last);
+            saved.log.entries.retain(|entry| entry.log_id.index > last.index);
+        };
+        self.0.update(purge).await
     }
 }
 

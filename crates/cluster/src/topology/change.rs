@@ -49,6 +49,11 @@ pub enum Change {
     },
     /// Takes an atomic migration a stage further.
     Transfer(Id, Stage),
+    /// A primary's shard has no more keys of these abandoned slots.
+    Swept {
+        by: NodeId,
+        slots: SlotSet,
+    },
     SetEpoch {
         node: NodeId,
         epoch: u64,
@@ -126,7 +131,26 @@ impl Topology {
     pub fn after(&self, changes: &[Change]) -> Result<Self> {
         let mut next = self.clone();
         changes.iter().try_for_each(|change| next.apply(change))?;
+        next.note_abandoned(self);
         Ok(next)
+    }
+
+    /// A slot that has merely become unassigned is not abandoned, as its keys are the only copy.
+    fn note_abandoned(&mut self, before: &Self) {
+        for (id, old) in &before.shards {
+            let Some(new) = self.shards.get(id) else { continue };
+            if old.slots == new.slots && before.transfers == self.transfers {
+                continue;
+            }
+            let left = old.slots.with(&before.arriving(old)).within(&self.assigned());
+            let abandoned = new.abandoned.with(&left).without(&new.slots.with(&self.arriving(new)));
+            self.shard(*id).abandoned = abandoned;
+        }
+    }
+
+    fn unlist(&mut self, id: ShardId, slots: &SlotSet) {
+        let shard = self.shard(id);
+        shard.abandoned = shard.abandoned.without(slots);
     }
 
     /// Makes a change, or leaves a topology that must be thrown away.
@@ -150,6 +174,10 @@ impl Topology {
             Change::Assign { ref slots, to } => self.assign(slots, to)?,
             Change::Mark { slot, on, mark } => self.mark(slot, on, mark)?,
             Change::Transfer(id, ref stage) => self.advance(id, stage)?,
+            Change::Swept { by, ref slots } => {
+                let shard = self.led_by(by)?;
+                self.unlist(shard, slots);
+            }
             Change::SetEpoch { node, epoch } => {
                 let shard = self.member(node)?.shard;
                 match (self.members.len(), self.shard(shard).epoch) {
@@ -191,9 +219,9 @@ impl Topology {
     }
 
     pub(super) fn add(&mut self, primary: Life, member: Member, slots: SlotSet, epoch: u64) {
-        let (in_sync, migrating, importing) = Default::default();
-        self.shards
-            .insert(member.shard, Shard { epoch, primary, in_sync, slots, migrating, importing });
+        let (in_sync, migrating, importing, abandoned) = Default::default();
+        let shard = Shard { epoch, primary, in_sync, slots, migrating, importing, abandoned };
+        self.shards.insert(member.shard, shard);
         self.members.insert(primary.node, member);
     }
 
@@ -298,6 +326,7 @@ impl Topology {
                 let (other, shard) = (self.led_by(node)?, self.shard(id));
                 if is_owner { &mut shard.migrating } else { &mut shard.importing }
                     .insert(slot, other);
+                self.unlist(id, &SlotSet::from_iter([slot]));
             }
             (Mark::Stable, _) => {
                 self.shard(id).migrating.remove(&slot);

@@ -64,6 +64,9 @@ pub struct Shard {
     /// Slots on their way to another shard, and from one.
     pub migrating: BTreeMap<Slot, ShardId>,
     pub importing: BTreeMap<Slot, ShardId>,
+    /// Slots that have gone to another shard, or failed to come from one, and may have left keys.
+    #[serde(default)]
+    pub abandoned: SlotSet,
 }
 
 impl Shard {
@@ -99,10 +102,6 @@ impl Topology {
 
     pub fn members_of(&self, shard: ShardId) -> impl Iterator<Item = NodeId> {
         self.members.iter().filter(move |(_, member)| member.shard == shard).map(|(node, _)| *node)
-    }
-
-    pub fn owner(&self, slot: Slot) -> Option<ShardId> {
-        self.shards.iter().find(|(_, shard)| shard.slots.contains(slot)).map(|(id, _)| *id)
     }
 
     pub fn assigned(&self) -> SlotSet {

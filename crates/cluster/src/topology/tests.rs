@@ -59,6 +59,37 @@ fn a_forgotten_primarys_slots_stay_only_with_an_in_sync_replica() {
 }
 
 #[test]
+fn a_slot_is_abandoned_from_when_another_shard_has_it_until_it_is_swept_or_wanted_again() {
+    let start = topology(2, 1);
+    let abandoned = |steps: &[&Change]| {
+        let after = |before: Topology, step: &&Change| before.after(&[(*step).clone()]).unwrap();
+        let end = steps.iter().fold(start.clone(), after);
+        [0, 1].map(|node| end.shard_of(id(node)).abandoned.iter().collect::<Vec<_>>())
+    };
+    let none: [Vec<Slot>; 2] = Default::default();
+    let give = |to| Change::Assign { slots: slots([0]), to: id(to) };
+    assert_eq!(abandoned(&[&Change::DeleteSlots(slots([0]))]), none);
+    assert_eq!(abandoned(&[&give(1)]), [vec![0], vec![]]);
+    assert_eq!(abandoned(&[&give(1), &give(0)]), [vec![], vec![0]]);
+
+    let begin = |from, to| {
+        let transfer =
+            Transfer { slots: slots([0]), from: life(from), to: life(to), frozen: false };
+        Change::Transfer(id(9), Stage::Begin(transfer))
+    };
+    let end = |stage| Change::Transfer(id(9), stage);
+    assert_eq!(abandoned(&[&begin(0, 1), &end(Stage::Finish)]), [vec![0], vec![]]);
+    assert_eq!(abandoned(&[&begin(0, 1), &end(Stage::Abort)]), [vec![], vec![0]]);
+    for release in [
+        Change::Swept { by: id(0), slots: slots([0]) },
+        Change::Mark { slot: 0, on: id(0), mark: Mark::ImportingFrom(id(1)) },
+        begin(1, 0),
+    ] {
+        assert_eq!(abandoned(&[&give(1), &release]), none, "{release:?}");
+    }
+}
+
+#[test]
 fn a_node_cannot_bring_slots_that_are_taken() {
     assert_eq!(topology(2, 1).after(&[join(5, 5, slots([1, 9]))]), Err(Rejection::Busy(1)));
 }

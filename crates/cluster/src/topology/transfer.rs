@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Life, Rejection, SlotSet, Topology};
+use super::{Id, Life, Rejection, Shard, SlotSet, Topology};
 
 /// Each takes a thread on its source, and a place in every copy of the topology.
 pub(super) const MAX_TRANSFERS: usize = 256;
@@ -29,6 +29,12 @@ pub enum Stage {
 }
 
 impl Topology {
+    /// The slots that are on their way to `shard`.
+    pub fn arriving(&self, shard: &Shard) -> SlotSet {
+        let inbound = self.transfers.values().filter(|transfer| transfer.to == shard.primary);
+        inbound.fold(SlotSet::default(), |all, transfer| all.with(&transfer.slots))
+    }
+
     pub(super) fn advance(&mut self, id: Id, stage: &Stage) -> Result<(), Rejection> {
         match stage {
             Stage::Begin(transfer) => {

@@ -212,7 +212,7 @@ fn trimming_can_spare_or_release_pending_entries() {
 
     let trimmed =
         stream.trim(exact(Threshold::MaxLen(0), References::Respect), |_, _| unreachable!());
-    assert_eq!(trimmed, Trimmed { count: 4, last_past_spared: Some(id(6)) });
+    assert_eq!(trimmed, Trimmed { count: 4, past_spared: [3, 5, 6].map(id).into() });
     let mut released = Vec::new();
     stream.trim(exact(Threshold::MaxLen(3), References::Delete), |_, id| released.push(id));
     assert_eq!(released, [id(2), id(4)]);

@@ -32,11 +32,11 @@ pub struct Trim {
     pub references: References,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trimmed {
     pub count: u64,
-    /// The highest entry removed, if a lower one was spared.
-    pub last_past_spared: Option<StreamId>,
+    /// The entries that were removed although a lower one was spared, in order.
+    pub past_spared: Vec<StreamId>,
 }
 
 /// The live entries of one node.
@@ -123,7 +123,7 @@ impl Stream {
                     }
                     self.entries.remove(base, slot.ordinal);
                     trimmed.count += 1;
-                    trimmed.last_past_spared = has_spared.then_some(slot.id);
+                    trimmed.past_spared.extend(has_spared.then_some(slot.id));
                 }
                 let found = slot.id.successor().and_then(|start| self.entries.seek(start));
                 next = found.map(|(block, slot)| (block.base, slot));

@@ -51,13 +51,6 @@ impl Keyspace<'_> {
         keys
     }
 
-    /// Deletes up to `count` keys of `slot`, and says whether any may be left.
-    pub fn drop_from_slot(&mut self, slot: Slot, count: usize) -> bool {
-        let names = self.keys_in_slot(slot, count);
-        self.drop_keys(&names);
-        names.len() == count
-    }
-
     /// Takes a short step from `cursor` through a held stripe, deleting the keys of the `chosen`
     /// slots. Returns the next cursor, unless the walk is over.
     pub fn drop_slots(

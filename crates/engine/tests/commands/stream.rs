@@ -179,6 +179,33 @@ fn claiming_takes_idle_entries_and_drops_deleted_ones() {
 }
 
 #[test]
+fn a_trim_around_pending_entries_is_logged_for_replicas_that_lack_the_option_too() {
+    with_group(
+        r#"
+        > XREADGROUP GROUP g ann STREAMS s >
+        [["s", ...]]
+        > XACK s g 1 3
+        (integer) 2
+        @ effects
+        MULTI
+        XGROUP ...
+        XCLAIM ...
+        XGROUP ...
+        EXEC
+        XACK ...
+        > XADD s ACKED MAXLEN 0 4 a 4
+        "4-0"
+        @ effects
+        MULTI
+        XADD s MAXLEN = 3 4-0 a 4
+        XTRIM s ACKED MINID 3-1
+        XDEL s 3-0
+        EXEC
+        "#,
+    );
+}
+
+#[test]
 fn removal_can_keep_drop_or_respect_references() {
     with_group(
         r#"

@@ -6,20 +6,41 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::{Errno, pwritev, retry_on_intr};
 
 use super::{Access, Disk, DiskFile};
 
-pub struct RealDisk(pub PathBuf);
+pub struct RealDisk {
+    path: PathBuf,
+    /// The directory, opened ahead of a change and kept until that is synced. Running out of
+    /// descriptors must fail the change, which is harmless, and not the sync, which is fatal.
+    handle: Mutex<Option<File>>,
+}
+
+impl RealDisk {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, handle: Mutex::default() }
+    }
+
+    fn take_handle(&self) -> io::Result<File> {
+        self.handle.lock().take().map_or_else(|| File::open(&self.path), Ok)
+    }
+
+    fn change<T>(&self, change: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let handle = File::open(&self.path)?;
+        change().inspect(|_| *self.handle.lock() = Some(handle))
+    }
+}
 
 impl Disk for RealDisk {
     fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
+        self.path.join(name)
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.0)?
+        fs::read_dir(&self.path)?
             .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
             .collect()
     }
@@ -28,19 +49,20 @@ impl Disk for RealDisk {
         let create = access == Access::Create;
         let mut options = File::options();
         options.read(true).write(access != Access::Read).create(create).truncate(create);
-        Ok(Box::new(options.mode(0o660).open(self.path(name))?))
+        let mut open = || options.mode(0o660).open(self.path(name));
+        Ok(Box::new(if create { self.change(open) } else { open() }?))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.path(from), self.path(to))
+        self.change(|| fs::rename(self.path(from), self.path(to)))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path(name))
+        self.change(|| fs::remove_file(self.path(name)))
     }
 
     fn sync(&self) -> io::Result<()> {
-        match File::open(&self.0)?.sync_all() {
+        match self.take_handle()?.sync_all() {
             // Some network and container file systems cannot sync a directory.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
             outcome => outcome,
@@ -92,7 +114,9 @@ impl DiskFile for File {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        // Linux keeps the pages that it failed to write, as clean. A restart would read them,
+        // sync them without error, and build on what the disk does not hold.
+        self.sync_data().inspect_err(|_| self.uncache(i64::MAX as u64))
     }
 
     #[cfg(target_os = "linux")]
@@ -110,6 +134,32 @@ impl DiskFile for File {
             Ok(()) => Ok(true),
             Err(TryLockError::WouldBlock) => Ok(false),
             Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn syncing_a_change_needs_no_further_descriptor() {
+        let parent = tempfile::tempdir().unwrap();
+        let [here, away] = ["here", "away"].map(|name| parent.path().join(name));
+        fs::create_dir(&here).unwrap();
+        let disk = RealDisk::new(here.clone());
+        let changes: [fn(&RealDisk) -> io::Result<()>; 3] = [
+            |disk| disk.open("a", Access::Create).map(drop),
+            |disk| disk.rename("a", "b"),
+            |disk| disk.remove("b"),
+        ];
+        for change in changes {
+            change(&disk).unwrap();
+            // Opening the directory now fails, as it would for want of descriptors.
+            fs::rename(&here, &away).unwrap();
+            disk.sync().unwrap();
+            assert!(disk.sync().is_err());
+            fs::rename(&away, &here).unwrap();
         }
     }
 }

@@ -8,6 +8,7 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -51,8 +52,9 @@ impl OpenSegment {
     }
 
     /// Follows a rename, for the sake of error messages.
-    pub fn reopened(self, file: File) -> Self {
-        Self { file: Arc::new(file), ..self }
+    pub fn renamed(mut self, path: PathBuf) -> Self {
+        Arc::get_mut(&mut self.file).expect("the segment is not in use yet").path = path;
+        self
     }
 
     /// Makes sure of room for `bytes` and the margin after them.
@@ -152,6 +154,13 @@ impl State {
 }
 
 impl Log {
+    /// Notes that the effects will come from after `position`. Those before are a snapshot's
+    /// business, and nobody may be left waiting for the log to take them.
+    pub fn start_after(&self, position: u64) {
+        self.written.fetch_max(position, Ordering::AcqRel);
+        self.synced.fetch_max(position, Ordering::AcqRel);
+    }
+
     /// Writes whole transactions, of which the last is at position `end`.
     /// Returns whether further writes can be expected to fit.
     pub fn append(&self, effects: &[u8], end: u64) -> bool {
@@ -211,10 +220,7 @@ impl Log {
             self.note_synced(offset, written);
             // The log's pages are then reused, rather than pushing other files out of memory.
             if offset >= 2 * CACHED_BYTES {
-                file.with(|file| {
-                    file.uncache(offset / CACHED_BYTES * CACHED_BYTES - CACHED_BYTES);
-                    Ok(())
-                })?;
+                file.raw().uncache(offset / CACHED_BYTES * CACHED_BYTES - CACHED_BYTES);
             }
         }
         Ok(())
@@ -224,7 +230,7 @@ impl Log {
         if let Some(segment) = &mut self.state.lock().segment {
             segment.synced_bytes = offset;
         }
-        self.synced.store(position, Ordering::Release);
+        self.synced.fetch_max(position, Ordering::AcqRel);
     }
 
     /// Seals the open segment, if any, and continues in `next`, if any. Returns the

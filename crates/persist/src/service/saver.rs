@@ -142,7 +142,9 @@ pub(super) fn at_cut<'e, T>(
 
 pub(super) fn attach(engine: &Engine, store: &Store) -> Result<()> {
     let attach = |cut: &mut Cut| {
-        cut.attach(Persistence::of(engine).journal.clone());
+        let journal = &Persistence::of(engine).journal;
+        journal.log.start_after(cut.position);
+        cut.attach(journal.clone());
         Some(())
     };
     let path = store.location().directory.path("");

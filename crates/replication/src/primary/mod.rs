@@ -10,15 +10,18 @@ use std::net::SocketAddr;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-pub use feed::Feed;
 use feed::Positions;
-use mio::{Events, Poll};
+pub use feed::{Feed, Stage};
+use mio::{Events, Poll, Token};
 use mooli_config::Address;
 use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Session};
 pub use sync::{Request, serve};
 
 use crate::{Replication, TICK};
+
+/// The other tokens are the IDs of clients.
+pub const ROUSED: Token = Token(usize::MAX);
 
 const PING: &[u8] = b"*1\r\n$4\r\nPING\r\n";
 

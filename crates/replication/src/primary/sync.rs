@@ -1,7 +1,6 @@
 //! Answers PSYNC and SYNC, on a thread that lasts until the replica is ready for the stream.
 
 use std::io::{self, Write};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use mio::{Interest, Token};
@@ -10,13 +9,12 @@ use mooli_engine::{Engine, Keyspace, Session};
 use mooli_rdb::{Version, Writer};
 use mooli_server::Transport;
 
-use super::Introduction;
-use super::feed::{Feed, Stage};
 use super::spool::Spool;
+use super::{Feed, Introduction, Stage};
 use crate::Replication;
-use crate::history::random_id;
+use crate::history::{BlankStart, random_id};
 use crate::restart::Place;
-use crate::wire::Wire;
+use crate::wire::{Wire, closed};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(1);
 
@@ -42,8 +40,8 @@ pub fn serve(engine: &Engine, transport: Transport, session: Session, request: &
     if request.is_failover {
         replication.promote();
     }
-    let check = || match client.mailbox.is_killed() {
-        true => Err(io::Error::other("the link was closed")),
+    let check = || match client.mailbox.is_killed() || replication.has_ended(engine) {
+        true => Err(closed()),
         false => Ok(()),
     };
     let (mut session, introduction) = (Some(session), &request.introduction);
@@ -85,7 +83,7 @@ impl<'a> Sync<'a> {
             None => {
                 counters.sync_partial_err.add(request.known.is_some().into());
                 counters.sync_full.add(1);
-                self.send_snapshot()?
+                self.send_snapshot(request.known.as_ref().map(|(id, _)| &**id))?
             }
         };
         Ok((self.wire.into_transport()?, stage))
@@ -125,18 +123,21 @@ impl<'a> Sync<'a> {
         outcome.ok().flatten()
     }
 
-    fn send_snapshot(&mut self) -> io::Result<Stage> {
+    /// `known` is the stream that the replica has followed so far.
+    fn send_snapshot(&mut self, known: Option<&str>) -> io::Result<Stage> {
         let mut kept_alive = Instant::now();
         let (snapshot, place) = loop {
             if let Some(cut) = self.try_cut() {
                 break cut;
             }
-            thread::sleep(Duration::from_millis(10));
+            self.wire.wait(Duration::from_millis(10))?;
             if kept_alive.elapsed() >= KEEP_ALIVE {
                 kept_alive = Instant::now();
                 self.wire.send(b"\n")?;
             }
         };
+        let start = self.replication.hub.lock().blank_start.clone();
+        let is_stranger = start.zip(known).is_some_and(|(start, id)| !start.has_issued(id));
         let Self { engine, introduction, wire, .. } = self;
         tracing::info!("Sending a snapshot to a replica, at offset {}", place.offset);
         if introduction.acknowledges {
@@ -153,6 +154,9 @@ impl<'a> Sync<'a> {
             if introduction.reads_valkey_9 { Version::VALKEY_9 } else { Version::PORTABLE };
         let mut writer = Writer::new(spool, version);
         place.labels().into_iter().for_each(|(name, value)| writer.aux(name, value));
+        if is_stranger {
+            writer.aux(BlankStart::LABEL, 1);
+        }
         mooli_persist::write_snapshot(engine, snapshot, &mut writer, |_| Ok(()))?;
         let mut spool = writer.finish(version)?;
         if introduction.finds_end_mark {

@@ -14,13 +14,14 @@ use mooli_config::Address;
 use mooli_engine::state::Conditions;
 use mooli_engine::{Client, Engine, Session};
 use mooli_rdb::Fault;
+use parking_lot::MutexGuard;
 use payload::Payload;
 
 use crate::Replication;
 use crate::control::{Link, Stop};
-use crate::history::History;
+use crate::history::{BlankStart, History};
 use crate::restart::selected_database;
-use crate::wire::Wire;
+use crate::wire::{Wire, closed};
 
 /// Why a link has ended.
 #[derive(Debug, thiserror::Error)]
@@ -36,8 +37,9 @@ pub fn follow(engine: &Engine, primary: &Address, order: u64) -> Result<Infallib
     let (replication, client) = (Replication::of(engine), OnceLock::<Arc<Client>>::new());
     let check = || {
         let is_killed = client.get().is_some_and(|client| client.mailbox.is_killed());
-        if is_killed || replication.order.load(Ordering::Acquire) != order {
-            return Err(io::Error::other("the link was closed"));
+        let is_overruled = replication.order.load(Ordering::Acquire) != order;
+        if is_killed || is_overruled || replication.has_ended(engine) {
+            return Err(closed());
         }
         engine.state.check(Conditions::WRITES_REFUSED).map_err(io::Error::other)
     };
@@ -70,6 +72,7 @@ pub fn follow(engine: &Engine, primary: &Address, order: u64) -> Result<Infallib
         }
     }
 
+    replication.hub.lock().blank_start = None;
     if identity.is_some() {
         wait_for_disk(engine, &mut wire)?;
     }
@@ -84,6 +87,13 @@ pub fn follow(engine: &Engine, primary: &Address, order: u64) -> Result<Infallib
     let outcome = stream::apply(engine, &mut wire, &mut session, identity.map(|_| waker));
     session.close(engine);
     outcome
+}
+
+impl Replication {
+    fn lock_for_applying(&self) -> io::Result<MutexGuard<'_, usize>> {
+        let database = self.applying.lock();
+        if self.is_closed.load(Ordering::Acquire) { Err(closed()) } else { Ok(database) }
+    }
 }
 
 /// Waits until the log is in force, which after a full sync takes a save.
@@ -115,7 +125,8 @@ fn sync(engine: &Engine, wire: &mut Wire, id: String, offset: u64) -> Result<(),
     let is_related = replication.hub.lock().history.includes(&id, 0);
     drop(control);
     let has_keys = |cut: &mut mooli_engine::snapshot::Cut| cut.has_keys();
-    if incoming.keys == 0 && !is_trusted && !is_related && crate::at_cut(engine, has_keys) {
+    let is_blank = incoming.keys == 0 || incoming.metadata.aux(BlankStart::LABEL).is_some();
+    if is_blank && !is_trusted && !is_related && crate::at_cut(engine, has_keys) {
         return Err(Stop::EmptyPrimary.into());
     }
 
@@ -123,7 +134,7 @@ fn sync(engine: &Engine, wire: &mut Wire, id: String, offset: u64) -> Result<(),
     if selected >= engine.databases {
         return Err(Stop::Inapplicable(format!("there is no database {selected}")).into());
     }
-    let mut database = replication.applying.lock();
+    let mut database = replication.lock_for_applying()?;
     replication.hub.lock().restart(History::unkept(), 0);
     incoming.adopt(engine).map_err(Stop::Inapplicable)?;
     replication.hub.lock().restart(History::kept(id), offset);

@@ -87,7 +87,7 @@ struct Applier<'a> {
 impl Applier<'_> {
     /// Runs the whole commands in `input`, and removes those that have taken effect.
     fn run(&mut self, input: &mut Vec<u8>) -> Result<(), Broken> {
-        let mut database = self.replication.applying.lock();
+        let mut database = self.replication.lock_for_applying()?;
         let (mut consumed, mut settled) = (self.queued, 0);
         let stop = loop {
             self.reply.bytes.clear();

@@ -1,11 +1,11 @@
 //! XTRIM, and the trimming options that XADD shares with it.
 
 use mooli_collections::Kind;
-use mooli_collections::stream::{self, References, Threshold, Trim, Trimmed};
+use mooli_collections::stream::{self, References, StreamId, Threshold, Trim, Trimmed};
 
 use super::error::StreamError;
 use super::id::{self, IdText};
-use super::journal::{Released, Words};
+use super::journal::{Released, Words, log_ids};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Keys, Origin, Result};
 
 pub const REFERENCES: &[(&str, References)] = &[
@@ -82,23 +82,30 @@ impl TrimOptions {
 /// logs nothing if that is none.
 pub fn apply(entry: &mut Entry, trim: Trim, command: [&[u8]; 2], rest: &[&[&[u8]]]) -> usize {
     let (stream, mut released) = (stream::write(entry.edit()), Released::default());
-    let Trimmed { count, last_past_spared } =
-        stream.trim(trim, |group, id| released.note(group, id));
-    let len = stream.entries.len();
+    let Trimmed { count, past_spared } = stream.trim(trim, |group, id| released.note(group, id));
+    // Up to the first entry that is left, this is a plain trim.
+    let len = stream.entries.len() + past_spared.len() as u64;
     released.report(entry, command[1]);
     if count > 0 && entry.keyspace().is_logging() {
         let mut digits = itoa::Buffer::new();
-        let min_id = last_past_spared.map(|id| id.successor().map(IdText::new));
         let mut words = Words::from_slice(&command);
-        words.extend_from_slice(&match &min_id {
-            None => [b"MAXLEN".as_slice(), b"=", digits.format(len).as_bytes()],
-            Some(Some(min_id)) => [b"ACKED".as_slice(), b"MINID", min_id.as_ref()],
-            Some(None) => [b"ACKED".as_slice(), b"MAXLEN", b"0"],
-        });
+        words.extend_from_slice(&[b"MAXLEN".as_slice(), b"=", digits.format(len).as_bytes()]);
         rest.iter().for_each(|part| words.extend_from_slice(part));
         entry.log(&words);
+        log_gaps(entry, command[1], &past_spared);
     }
     count as usize
+}
+
+/// Only ACKED removes entries from the middle without raising the highest deleted ID. A replica
+/// that lacks the option fails that command and is served by the XDEL, which does nothing on others.
+fn log_gaps(entry: &mut Entry, key: &[u8], removed: &[StreamId]) {
+    let Some(last) = removed.last() else { return };
+    match last.successor().map(IdText::new) {
+        Some(min_id) => entry.log(&[b"XTRIM", key, b"ACKED", b"MINID", min_id.as_ref()]),
+        None => entry.log(&[b"XTRIM", key, b"ACKED", b"MAXLEN", b"0"]),
+    }
+    log_ids(entry, &[b"XDEL", key], removed.iter().copied(), &[]);
 }
 
 pub const XTRIM: Command = Command::new("xtrim", xtrim)
