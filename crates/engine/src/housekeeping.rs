@@ -1,6 +1,8 @@
 //! Work that no client asks for: sweeping expired keys, and freeing what is too big to free
 //! on the request path. One background thread calls [`Housekeeper::tick`].
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -8,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::keyspace::{Expiry, Locks};
 use crate::locking::STRIPES;
+use crate::pubsub::tracking::Purge;
 use crate::stats::Counters;
 use crate::{Engine, Keyspace, memory};
 
@@ -23,6 +26,12 @@ const FREE_EXAMINATIONS: usize = 20_000;
 const EXAMINATIONS_PER_EXPIRY: usize = 50;
 /// After this many expiries in one tick the sweep pauses briefly, to share the processor.
 const EXPIRIES_PER_TICK: usize = 4000;
+
+/// Gives back the room that a burst left in a map, after a removal.
+#[inline]
+pub(crate) fn shrink_if_sparse<K: Eq + Hash, V>(map: &mut HashMap<K, V>) {
+    map.shrink_to(4 * (map.len() + 1));
+}
 
 /// Jobs that other threads have left.
 #[derive(Default)]
@@ -67,13 +76,14 @@ impl Engine {
 pub struct Housekeeper<'e> {
     keyspace: Keyspace<'e>,
     next_stripe: u8,
+    purge: Purge,
 }
 
 impl<'e> Housekeeper<'e> {
     /// The calling thread is unparked when a tick is needed sooner than the last one said.
     pub fn new(engine: &'e Engine) -> Self {
         engine.alarms.listen();
-        Self { keyspace: Keyspace::new(engine), next_stripe: 0 }
+        Self { keyspace: Keyspace::new(engine), next_stripe: 0, purge: Purge::default() }
     }
 
     /// Does a short slice of work, and returns how long to wait before the next.
@@ -83,6 +93,7 @@ impl<'e> Housekeeper<'e> {
         engine.end_pauses(engine.clock.now_ms());
         self.keyspace.ring_alarms();
         let behind = self.sweep();
+        self.purge.advance(&mut self.keyspace);
         self.keyspace.limit_tracking();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
         unpruned.into_iter().for_each(|(stripe, key)| engine.prune(stripe, &key));

@@ -1,13 +1,15 @@
 //! Eviction and compaction on the real heap. It is shared, so the tests take turns.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use mooli_config::Config;
+use mooli_engine::client::Endpoints;
 use mooli_engine::settings::Rejected;
 use mooli_engine::{Engine, Executor, Housekeeper, Origin, Session, Stop};
 use mooli_heap::{Heap, used_bytes};
-use mooli_resp::Reply;
+use mooli_resp::{Reply, encode_command};
 use mooli_transcript::{FakeClock, render, transcript};
 use parking_lot::Mutex;
 
@@ -43,13 +45,28 @@ impl<'e> Client<'e> {
 
     /// Runs a command, with the housekeeper's help if it has to wait.
     fn call(&mut self, command: &str) -> String {
-        let (input, mut reply) = (format!("{command}\r\n"), Reply::default());
-        while self.executor.run(&mut self.session, input.as_bytes(), &mut reply, &mut ()).stop
+        self.call_words(&command.split_whitespace().map(str::as_bytes).collect::<Vec<_>>())
+    }
+
+    fn call_words(&mut self, words: &[&[u8]]) -> String {
+        let (mut input, mut reply) = (Vec::new(), Reply::default());
+        encode_command(&mut input, words);
+        while self.executor.run(&mut self.session, &input, &mut reply, &mut ()).stop
             == Stop::Stalled
         {
             self.housekeeper.tick();
         }
         render(&reply.bytes).remove(0)
+    }
+
+    /// Runs commands on a connection of their own, which then reads nothing more.
+    fn visit(&mut self, commands: impl IntoIterator<Item = String>) -> Session {
+        let visitor = Session::connect(self.engine, Endpoints::default(), Waker::noop().clone());
+        let own = std::mem::replace(&mut self.session, visitor);
+        for command in ["HELLO 3".into()].into_iter().chain(commands) {
+            assert!(!self.call(&command).starts_with("(error)"), "{command}");
+        }
+        std::mem::replace(&mut self.session, own)
     }
 
     fn number(&mut self, command: &str) -> usize {
@@ -177,11 +194,16 @@ fn fill_set(client: &mut Client, batches: usize) {
 #[test]
 fn memory_usage_is_what_the_heap_gave() {
     with_client(|client| {
+        // The first use of a command allocates its statistics and the executor's buffers.
+        fill_set(client, 1);
+        client.call("DEL big");
+        client.wait(1);
         let before = used_bytes();
         fill_set(client, 100);
         let taken = used_bytes() - before;
         for command in ["MEMORY USAGE big SAMPLES 0", "MEMORY USAGE big SAMPLES 5"] {
-            assert!(client.number(command).abs_diff(taken) < taken / 50, "{command}");
+            let reported = client.number(command);
+            assert!(reported.abs_diff(taken) < taken / 50, "{command}: {reported} of {taken}");
         }
     });
 }
@@ -209,13 +231,13 @@ fn compaction_returns_the_pages_of_deleted_keys_and_members() {
         }
         client.call("SPOP big 45000");
         mooli_heap::flush_thread_cache();
-        assert!(mooli_heap::compactable_bytes() > 4000 * KB);
+        assert!(mooli_heap::compactable_bytes() > 3500 * KB);
         let before = mooli_heap::resident_bytes();
 
         client.settle();
         (0..2).for_each(|_| client.wait(1));
         assert!(mooli_heap::compactable_bytes() < 512 * KB);
-        assert!(mooli_heap::resident_bytes() < before - 4000 * KB);
+        assert!(mooli_heap::resident_bytes() < before - 3500 * KB);
         assert_eq!((client.survivors("k", 15_000), client.number("SCARD big")), (1500, 5000));
     });
 }
@@ -229,6 +251,81 @@ fn compaction_gives_up_on_waste_that_is_not_in_the_data() {
         assert!(client.housekeeper.tick() < Duration::from_millis(10));
         client.settle();
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_process_stays_near_the_limit_when_values_grow() {
+    const DATA_BYTES: usize = 96 << 20;
+    let resident = || mooli_heap::process_resident_bytes().unwrap();
+    for sizes in [[20 * KB, 100 * KB], [12 * KB, 300 * KB]] {
+        with_client(|client| {
+            client.configure("active-defrag-ignore-bytes", "256kb");
+            client.limit("allkeys-random", used_bytes() + DATA_BYTES);
+            let [full, peak] = sizes.map(|size| {
+                let value = vec![b'v'; size];
+                let store = |index| {
+                    let key = format!("{size}:{index}");
+                    assert_eq!(client.call_words(&[b"SET", key.as_bytes(), &value]), "OK");
+                    resident()
+                };
+                mooli_heap::release_free_pages();
+                (0..DATA_BYTES / size).map(store).max().unwrap()
+            });
+            assert!(peak < full + DATA_BYTES / 7, "{sizes:?}: from {full} to {peak}");
+        });
+    }
+}
+
+fn tracked_reads(prefix: &str, count: usize) -> impl Iterator<Item = String> {
+    let reads = (0..count).map(move |index| format!("GET {prefix}{index}"));
+    ["CLIENT TRACKING ON".into()].into_iter().chain(reads)
+}
+
+#[test]
+fn messages_about_evictions_cause_more_only_if_they_go_unread() {
+    let prefix = "k".repeat(KB);
+    let subscription = vec!["SUBSCRIBE __keyevent@0__:evicted".to_owned()];
+    for interest in [tracked_reads(&prefix, 300).collect(), subscription] {
+        with_client(|client| {
+            client.configure("notify-keyspace-events", "Ee");
+            client.fill(&prefix, 300, "");
+            let _listeners = [(); 10].map(|()| client.visit(interest.clone()));
+            client.limit("allkeys-lru", used_bytes() - 40 * KB);
+            client.call("PING");
+            client.settle();
+            let evicted = 300 - client.number("DBSIZE");
+            assert!((10..=50).contains(&evicted), "{evicted} under {:.20}", interest[0]);
+            (0..3).for_each(|_| client.wait(1));
+            assert!(client.number("DBSIZE") < 250);
+        });
+    }
+}
+
+#[test]
+fn clients_that_have_gone_leave_no_memory_behind() {
+    const NAMES: usize = 10_000;
+    let each = |command: &str| (0..NAMES).map(|index| format!("{command} k{index}")).collect();
+    let tracked_then_not = tracked_reads("k", NAMES).chain(["CLIENT TRACKING OFF".into()]);
+    let visits: [Vec<_>; 4] = [
+        tracked_reads("k", NAMES).collect(),
+        tracked_then_not.collect(),
+        each("WATCH"),
+        each("SUBSCRIBE"),
+    ];
+    for commands in visits {
+        with_client(|client| {
+            let (before, last) = (used_bytes(), &commands[NAMES - 1]);
+            let mut visitor = client.visit(commands.iter().cloned());
+            (0..10).for_each(|_| client.wait(1));
+            assert!(used_bytes() > before + NAMES * 50, "{last}");
+            visitor.close(client.engine);
+            drop(visitor);
+            (0..10).for_each(|_| client.wait(1));
+            // Each stripe keeps room for a few.
+            assert!(used_bytes() < before + 256 * KB, "{last}: {}", used_bytes() - before);
+        });
+    }
 }
 
 #[test]

@@ -70,6 +70,8 @@ pub struct Keyspace<'e> {
     /// Published when the transaction commits.
     pub(crate) messages: Vec<Message>,
     pub(crate) invalidations: Invalidations,
+    /// What this thread has put in mailboxes since eviction last cleared this.
+    pub(crate) pushed_bytes: Cell<usize>,
     /// The ID of the client that is writing, or 0 for the server itself.
     pub(crate) author: u64,
     pub(crate) stopwatch: Stopwatch,
@@ -115,6 +117,7 @@ impl<'e> Keyspace<'e> {
             lane: engine.effects.new_lane(),
             messages: Vec::new(),
             invalidations: Invalidations::default(),
+            pushed_bytes: Cell::new(0),
             author: 0,
             stopwatch: Stopwatch::default(),
             monitored: false,

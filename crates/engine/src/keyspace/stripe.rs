@@ -11,6 +11,7 @@ use super::watch::Watcher;
 use crate::blocking::Waiter;
 use crate::effects::Position;
 use crate::fence::Tokens;
+use crate::housekeeping::shrink_if_sparse;
 use crate::pubsub::tracking::Readers;
 
 pub(crate) struct Stripe {
@@ -72,6 +73,7 @@ impl Stripe {
         }
         if interest.watchers.is_empty() && interest.waiters.is_empty() {
             self.interests.remove(key);
+            shrink_if_sparse(&mut self.interests);
         }
     }
 }

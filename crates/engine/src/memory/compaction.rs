@@ -2,10 +2,11 @@
 //!
 //! A pass visits every record, and then each large value in slices. The housekeeper runs it. Keys
 //! are visited in hash order, so pages empty only near its end; when waste threatens `maxmemory`,
-//! writers therefore help, which both speeds the pass and slows the growth of the waste.
+//! writers therefore help. Each byte that they evict may become waste, so they owe a share of a pass
+//! for it, and wait if they owe too much.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use mooli_collections::{Contents, Record};
 use mooli_config::Config;
@@ -15,16 +16,21 @@ use super::walk::Walk;
 use super::{SLICE, for_a_slice, uptime};
 use crate::Keyspace;
 use crate::keyspace::Locks;
+use crate::locking::STRIPES;
 
 /// While evicting, waste of this fraction of `maxmemory` starts a pass, and of this, gets help.
 const TOLERATED_SHARE: usize = 32;
 const URGENT_SHARE: usize = 20;
 /// While nothing is being written a pass is cheap and lasts, so this much less new waste starts one.
 const QUIET_SHARE: usize = 8;
-/// A step covers some 600 keys, so with help a pass ends before 2% more have been evicted.
-const EVICTIONS_PER_STEP: u64 = 12;
+/// With help, a pass ends before this fraction of `maxmemory` has been evicted.
+const PASS_SHARE: usize = 50;
+/// Writers wait while they are this many stripes behind.
+const MAX_OWED_STRIPES: usize = STRIPES / 4;
+/// Any step pays for this much, so that a huge value slows writers without stopping them.
+const STEP_BYTES: usize = 256;
 /// The most steps that one command takes, which is a few milliseconds of work.
-const MAX_STEPS: u64 = 48;
+const MAX_STEPS: usize = 48;
 /// A pass is futile if it moved less than this fraction of the waste that it left.
 const FUTILE_SHARE: usize = 64;
 /// One futile pass may only have missed a burst of deletions.
@@ -35,6 +41,8 @@ pub(super) struct Compaction {
     state: Mutex<State>,
     running: AtomicBool,
     busy_us: AtomicU64,
+    /// What writers have evicted that the pass has yet to make up for.
+    owed_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -70,6 +78,16 @@ fn tolerated_bytes(config: &Config, evicting: bool) -> usize {
     share.max(config.active_defrag_ignore_bytes)
 }
 
+fn is_urgent(config: &Config) -> bool {
+    let waste = mooli_heap::active_bytes().saturating_sub(mooli_heap::used_bytes());
+    waste > (config.maxmemory / URGENT_SHARE).max(config.active_defrag_ignore_bytes)
+}
+
+/// The evictions that a stripe's compaction makes up for.
+fn stripe_bytes(config: &Config) -> usize {
+    config.maxmemory / PASS_SHARE / STRIPES
+}
+
 impl Compaction {
     pub fn is_running(&self) -> bool {
         self.running.load(Relaxed)
@@ -85,25 +103,43 @@ impl Compaction {
         let changes = engine.stats.changes();
         state.quiet = std::mem::replace(&mut state.changes, changes) == changes;
         let Some(pass) = self.review(&mut state, keyspace.config(), evicting) else { return false };
-        self.timed(keyspace, |keyspace| for_a_slice(engine, || pass.step(keyspace)));
+        self.timed(keyspace, |keyspace| for_a_slice(engine, || self.step(pass, keyspace)));
         true
     }
 
-    /// Makes a thread that has evicted keys help with the holes, if those are getting out of hand.
-    pub fn assist(&self, keyspace: &mut Keyspace, evicted: u64) {
-        let config = keyspace.config();
-        let waste = mooli_heap::active_bytes().saturating_sub(mooli_heap::used_bytes());
-        if waste <= (config.maxmemory / URGENT_SHARE).max(config.active_defrag_ignore_bytes) {
-            return;
+    /// Notes that a writer has evicted this much.
+    pub fn charge(&self, config: &Config, bytes: usize) {
+        if is_urgent(config) {
+            self.owed_bytes.fetch_add(bytes, Relaxed);
         }
-        let steps = (evicted + keyspace.rng.u64(..EVICTIONS_PER_STEP)) / EVICTIONS_PER_STEP;
-        if steps > 0
-            && let Some(mut state) = self.state.try_lock_for(2 * SLICE)
-            && let Some(pass) = self.review(&mut state, keyspace.config(), true)
-        {
-            let steps = steps.min(MAX_STEPS);
-            self.timed(keyspace, |keyspace| _ = (0..steps).all(|_| pass.step(keyspace)));
+    }
+
+    /// Has a writer do some of the work that is owed. Returns whether it may evict more.
+    pub fn assist(&self, keyspace: &mut Keyspace) -> bool {
+        let stripe_bytes = stripe_bytes(keyspace.config());
+        let owes = |stripes| self.owed_bytes.load(Relaxed) > stripes * stripe_bytes;
+        if !owes(1) {
+            return true;
         }
+        if let Some(mut state) = self.state.try_lock_for(2 * SLICE) {
+            let config = keyspace.config();
+            match self.review(&mut state, config, true).filter(|_| is_urgent(config)) {
+                Some(pass) => self.timed(keyspace, |keyspace| {
+                    _ = (0..MAX_STEPS).all(|_| owes(1) && self.step(pass, keyspace));
+                }),
+                None => self.owed_bytes.store(0, Relaxed),
+            }
+        }
+        !owes(MAX_OWED_STRIPES)
+    }
+
+    fn step(&self, pass: &mut Pass, keyspace: &mut Keyspace) -> bool {
+        let stripes_before = pass.walk.stripes_done();
+        let progressed = pass.step(keyspace);
+        let paid = (pass.walk.stripes_done() - stripes_before) * stripe_bytes(keyspace.config())
+            + usize::from(progressed) * STEP_BYTES;
+        self.owed_bytes.update(Relaxed, Relaxed, |owed| owed.saturating_sub(paid));
+        progressed
     }
 
     /// Ends or starts a pass as the waste requires, and returns the one that is running.

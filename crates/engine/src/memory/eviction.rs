@@ -101,14 +101,17 @@ impl Eviction {
         let config = keyspace.config();
         let evicts = config.maxmemory_policy != MaxmemoryPolicy::NoEviction && !exhausted;
         let ceiling = if evicts { self.ceiling_bytes.load(Relaxed) } else { 0 };
-        let (limit, before) = (config.maxmemory, keyspace.counters.evicted_keys.get());
-        let room = self.evict_to(keyspace, ceiling.max(limit));
-        let evicted = keyspace.counters.evicted_keys.get().saturating_sub(before);
-        if evicted > 0 {
-            keyspace.engine.memory.compaction.assist(keyspace, evicted);
-            // The housekeeper does this sooner, unless it is held up.
-            super::release_beyond(2 * super::releasable_limit_bytes(limit));
+        self.evict_in_step(keyspace, ceiling.max(config.maxmemory))
+    }
+
+    /// Evicts no faster than compaction can close the holes.
+    fn evict_in_step(&self, keyspace: &mut Keyspace, ceiling: usize) -> Room {
+        let engine = keyspace.engine;
+        if !engine.state.is(Conditions::BUSY) && !engine.memory.compaction.assist(keyspace) {
+            return Room::Coming;
         }
+        let (room, freed) = self.evict_to(keyspace, ceiling);
+        engine.memory.compaction.charge(keyspace.config(), freed);
         room
     }
 
@@ -124,32 +127,45 @@ impl Eviction {
         if limit == 0 {
             return false;
         }
-        let before = mooli_heap::used_bytes();
-        let room = self.evict_to(keyspace, limit);
-        let freed = before.saturating_sub(mooli_heap::used_bytes());
-        if self.ceiling_bytes.load(Relaxed) > 0 {
-            self.ceiling_bytes.update(Relaxed, Relaxed, |ceiling| match room {
-                Room::Coming => ceiling.min(before).saturating_sub(freed),
-                Room::Enough | Room::Exhausted => 0,
-            });
+        if self.ceiling_bytes.load(Relaxed) == 0 {
+            return self.evict_in_step(keyspace, limit) == Room::Coming;
         }
+        let before = mooli_heap::used_bytes();
+        let (room, _) = self.evict_to(keyspace, limit);
+        let freed = before.saturating_sub(mooli_heap::used_bytes());
+        self.ceiling_bytes.update(Relaxed, Relaxed, |ceiling| match room {
+            Room::Coming => ceiling.min(before).saturating_sub(freed),
+            Room::Enough | Room::Exhausted => 0,
+        });
         room == Room::Coming
     }
 
-    fn evict_to(&self, keyspace: &mut Keyspace, ceiling: usize) -> Room {
-        let room = self.try_evict_to(keyspace, ceiling).unwrap_or(Room::Coming);
+    /// Also returns the bytes that were freed.
+    fn evict_to(&self, keyspace: &mut Keyspace, ceiling: usize) -> (Room, usize) {
+        let mut freed = 0;
+        let room = self.try_evict_to(keyspace, ceiling, &mut freed).unwrap_or(Room::Coming);
         if self.exhausted.load(Relaxed) != (room == Room::Exhausted) {
             self.exhausted.store(room == Room::Exhausted, Relaxed);
         }
-        room
+        if freed > 0 {
+            keyspace.engine.memory.slack.after_evicting(freed, keyspace.config().maxmemory);
+        }
+        (room, freed)
     }
 
-    fn try_evict_to(&self, keyspace: &mut Keyspace, ceiling: usize) -> Result<Room, Stalled> {
+    fn try_evict_to(
+        &self,
+        keyspace: &mut Keyspace,
+        ceiling: usize,
+        freed: &mut usize,
+    ) -> Result<Room, Stalled> {
         let engine = keyspace.engine;
         let (policy, conditions) =
             (keyspace.config().maxmemory_policy, engine.state.read().conditions());
         let frozen = conditions.contains(Conditions::BUSY)
             || Keyspace::expiry_under(conditions) != Expiry::Delete;
+        let excused = engine.memory.echo.excused_bytes(keyspace.config().maxmemory);
+        let ceiling = ceiling.saturating_add(excused);
         // The goal is fixed now, so the log entries and messages that evictions cause cannot
         // feed further evictions.
         let excess = || {
@@ -163,8 +179,8 @@ impl Eviction {
         if engine.memory.clients.enforce(keyspace) {
             return Ok(Room::Coming);
         }
-        let (mut freed, mut work) = (0, 0);
-        while freed < goal && excess() > 0 {
+        let mut work = 0;
+        while *freed < goal && excess() > 0 {
             // Neither a condemned value nor one handed to a snapshot shows as freed yet.
             let unsettled = self.condemned_bytes.load(Relaxed) > 0 || engine.capture.is_full();
             if work >= WORK_PER_ATTEMPT || unsettled {
@@ -180,10 +196,13 @@ impl Eviction {
             };
             work += sample.examined;
             for victim in &sample.victims {
-                let Some(record) = evict(keyspace, policy, victim)? else { continue };
+                keyspace.pushed_bytes.set(0);
+                let evicted = evict(keyspace, policy, victim)?;
+                engine.memory.echo.add(keyspace.pushed_bytes.get());
+                let Some((record, tracked_bytes)) = evicted else { continue };
                 work += elements(&record);
-                freed += self.free(record);
-                if freed >= goal + ceiling / AHEAD_SHARE || work >= WORK_PER_ATTEMPT {
+                *freed += self.free(record) + tracked_bytes;
+                if *freed >= goal + ceiling / AHEAD_SHARE || work >= WORK_PER_ATTEMPT {
                     break;
                 }
             }
@@ -213,12 +232,13 @@ fn elements(record: &Record) -> usize {
     }
 }
 
-/// Takes the victim out of the keyspace, if it is still there and may still be evicted.
+/// Takes the victim out of the keyspace, if it is still there and may still be evicted. Also
+/// returns what tracking its readers took.
 fn evict(
     keyspace: &mut Keyspace,
     policy: MaxmemoryPolicy,
     victim: &Victim,
-) -> Result<Option<Record>, Stalled> {
+) -> Result<Option<(Record, usize)>, Stalled> {
     let key = keyspace.key(&victim.key);
     keyspace.transact(Locks::Stripes(&[key.stripe()]), |keyspace| {
         keyspace.db = victim.db;
@@ -226,7 +246,8 @@ fn evict(
         (may_evict(policy, &keyspace.db_mut(key).table[slot]) && !keyspace.is_mirrored(key)).then(
             || {
                 keyspace.counters.evicted_keys.add(1);
-                keyspace.banish(key, slot, Event::EVICTED)
+                let tracked_bytes = keyspace.tracked_bytes(key);
+                (keyspace.banish(key, slot, Event::EVICTED), tracked_bytes)
             },
         )
     })

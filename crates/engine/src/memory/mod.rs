@@ -6,9 +6,11 @@
 
 mod clients;
 mod compaction;
+mod echo;
 mod eviction;
 mod report;
 mod sampling;
+mod slack;
 mod stamp;
 mod walk;
 
@@ -17,11 +19,13 @@ use std::time::Duration;
 
 use clients::ClientLimit;
 use compaction::Compaction;
+use echo::Echo;
 use eviction::Eviction;
 pub(crate) use eviction::Room;
 use mooli_config::Config;
 use parking_lot::Mutex;
 pub(crate) use report::{Usage, human, percent, ratio};
+use slack::Slack;
 pub use stamp::Stamps;
 use walk::Walk;
 
@@ -39,16 +43,15 @@ const EVICTING_WAIT: Duration = Duration::from_millis(5);
 const CATCHING_UP_WAIT: Duration = Duration::from_micros(500);
 /// Pages that stay empty for this long go back to the system.
 const RELEASE_EVERY: Duration = Duration::from_millis(250);
-/// While evicting, they go at once if they exceed this fraction of the limit, and a floor.
-const RELEASABLE_SHARE: usize = 128;
-const MIN_RELEASABLE_BYTES: usize = 2 << 20;
 
 #[derive(Default)]
 pub struct Memory {
     pub stamps: Stamps,
     eviction: Eviction,
+    echo: Echo,
     clients: ClientLimit,
     compaction: Compaction,
+    slack: Slack,
     schedule: Mutex<Schedule>,
     started_ticks: u64,
     startup_bytes: usize,
@@ -72,6 +75,7 @@ impl Memory {
 #[derive(Default)]
 struct Schedule {
     released_at: Duration,
+    faded_at: Duration,
     aged_at: Duration,
     ageing: Option<Walk>,
 }
@@ -104,16 +108,6 @@ fn for_a_slice(engine: &Engine, mut step: impl FnMut() -> bool) {
     while step() && uptime(engine) < until {}
 }
 
-fn releasable_limit_bytes(maxmemory: usize) -> usize {
-    (maxmemory / RELEASABLE_SHARE).max(MIN_RELEASABLE_BYTES)
-}
-
-fn release_beyond(tolerated_bytes: usize) {
-    if mooli_heap::releasable_bytes() > tolerated_bytes {
-        mooli_heap::release_free_pages();
-    }
-}
-
 /// Does a slice of background work, and returns the longest that the next may wait.
 pub(crate) fn tend(keyspace: &mut Keyspace) -> Duration {
     let engine = keyspace.engine;
@@ -128,8 +122,12 @@ pub(crate) fn tend(keyspace: &mut Keyspace) -> Duration {
 
     let mut schedule = memory.schedule.lock();
     schedule.age_stamps(keyspace, now);
+    if now >= schedule.faded_at + echo::PERIOD {
+        schedule.faded_at = now;
+        memory.echo.fade();
+    }
     if evicting {
-        release_beyond(releasable_limit_bytes(keyspace.config().maxmemory));
+        memory.slack.tend(keyspace.config().maxmemory);
     }
     if now >= schedule.released_at + RELEASE_EVERY {
         schedule.released_at = now;

@@ -13,6 +13,10 @@ pub(super) struct Walk {
 }
 
 impl Walk {
+    pub fn stripes_done(&self) -> usize {
+        self.stripe
+    }
+
     pub fn is_done(&self) -> bool {
         u8::try_from(self.stripe).is_err()
     }

@@ -14,6 +14,7 @@ use mooli_resp::{MIN_LOAN_BYTES, Reply};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use crate::housekeeping::shrink_if_sparse;
 use crate::{Client, Event, Keyspace};
 
 /// The three separate sets of subscriptions.
@@ -166,6 +167,7 @@ impl Broker {
             group.remove(place);
             if group.is_empty() {
                 groups.remove(name);
+                shrink_if_sparse(groups);
             }
         }
         client.subscribed.store(own.0.iter().any(|names| !names.is_empty()), Ordering::Relaxed);
@@ -232,6 +234,7 @@ impl Keyspace<'_> {
     /// Sends a frame that answers no command, to leave once this thread's writes are safe.
     #[inline]
     pub(crate) fn push_to(&self, client: &Client, frame: &Reply) {
+        self.pushed_bytes.update(|bytes| bytes.wrapping_add(frame.size()));
         let limit = client.output_limit(self.config()).hard_bytes;
         if !client.mailbox.send(frame, self.needs, if limit == 0 { usize::MAX } else { limit }) {
             self.counters.client_output_buffer_limit_disconnections.add(1);

@@ -1,7 +1,8 @@
 //! Client-side caching: remembering who has read a key, and telling them when it changes.
 //!
 //! Readers are noted and invalidations queued under the key's stripe, so none is missed.
-//! As in Redis, keys are tracked by name alone, whatever their database.
+//! As in Redis, keys are tracked by name alone, whatever their database. A client has no list
+//! of its keys, so once it has gone the housekeeper looks for them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -9,12 +10,21 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use mooli_resp::{Protocol, Reply};
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
+use crate::housekeeping::shrink_if_sparse;
 use crate::keyspace::Locks;
 use crate::{Client, Key, Keyspace};
 
-/// The IDs of the clients that have read each key of a stripe.
-pub(crate) type Readers = HashMap<Box<[u8]>, BTreeSet<u64>>;
+/// How often the housekeeper looks for trackers that have disconnected.
+const PURGE_EVERY_MS: u64 = 1000;
+/// After examining this many readers, it leaves the other stripes for its next tick.
+const PURGED_PER_TICK: usize = 2000;
+
+/// The IDs of the clients that have read a key, in order.
+type Ids = SmallVec<[u64; 2]>;
+/// Those of each key of a stripe.
+pub(crate) type Readers = HashMap<Box<[u8]>, Ids>;
 
 /// Which reads a client wants tracked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +54,8 @@ pub struct Tracker {
 struct Trackers {
     by_id: HashMap<u64, Tracker>,
     by_prefix: BTreeMap<Box<[u8]>, BTreeSet<u64>>,
+    /// Clients that have stopped tracking, and may still be among some key's readers.
+    former: BTreeSet<u64>,
 }
 
 #[derive(Default)]
@@ -59,7 +71,7 @@ pub struct Tracking {
 #[derive(Default)]
 pub(crate) struct Invalidations {
     /// Each changed key, with the client that changed it and those that had read it.
-    keys: Vec<(Box<[u8]>, u64, BTreeSet<u64>)>,
+    keys: Vec<(Box<[u8]>, u64, Ids)>,
     pub everything: bool,
 }
 
@@ -77,8 +89,12 @@ impl Tracking {
 
     /// Starts, changes or with `None` ends a client's tracking.
     pub fn set(&self, id: u64, tracker: Option<Tracker>) {
-        let Trackers { by_id, by_prefix } = &mut *self.trackers.lock();
-        for prefix in by_id.remove(&id).into_iter().flat_map(|old| old.prefixes) {
+        let Trackers { by_id, by_prefix, former } = &mut *self.trackers.lock();
+        let old = by_id.remove(&id);
+        if old.as_ref().is_some_and(|old| old.selection != Selection::Broadcast) {
+            former.insert(id);
+        }
+        for prefix in old.into_iter().flat_map(|old| old.prefixes) {
             if by_prefix.get_mut(&prefix).is_some_and(|ids| ids.remove(&id) && ids.is_empty()) {
                 by_prefix.remove(&prefix);
             }
@@ -101,7 +117,7 @@ impl Tracking {
         self.has_prefixes.load(Ordering::SeqCst)
     }
 
-    fn forget(&self, readers: &BTreeSet<u64>) {
+    fn forget(&self, readers: &Ids) {
         self.keys.fetch_sub(1, Ordering::Relaxed);
         self.items.fetch_sub(readers.len(), Ordering::Relaxed);
     }
@@ -112,12 +128,23 @@ impl Keyspace<'_> {
     pub(crate) fn track(&mut self, key: Key, client: u64) {
         let readers = self.held.get_mut(key.stripe()).readers.entry(key.bytes.into()).or_default();
         self.engine.tracking.keys.fetch_add(readers.is_empty().into(), Ordering::Relaxed);
-        self.engine.tracking.items.fetch_add(readers.insert(client).into(), Ordering::Relaxed);
+        if let Err(place) = readers.binary_search(&client) {
+            readers.insert(place, client);
+            self.engine.tracking.items.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// About the memory that invalidating `key` frees.
+    pub(crate) fn tracked_bytes(&self, key: Key) -> usize {
+        let readers = self.held.get(key.stripe()).readers.get(key.bytes);
+        readers.map_or(0, |ids| key.bytes.len() + size_of_val(&ids[..]))
     }
 
     #[inline(never)]
     pub(crate) fn invalidate(&mut self, key: Key) {
-        let readers = self.held.get_mut(key.stripe()).readers.remove(key.bytes);
+        let all = &mut self.held.get_mut(key.stripe()).readers;
+        let readers = all.remove(key.bytes);
+        shrink_if_sparse(all);
         readers.iter().for_each(|readers| self.engine.tracking.forget(readers));
         if readers.is_some() || self.engine.tracking.has_prefixes() {
             self.invalidations.keys.push((
@@ -131,7 +158,7 @@ impl Keyspace<'_> {
     pub(crate) fn deliver_invalidations(&mut self) {
         let (Invalidations { keys, everything }, tracking) =
             (std::mem::take(&mut self.invalidations), &self.engine.tracking);
-        let Trackers { by_id, by_prefix } = &mut *tracking.trackers.lock();
+        let Trackers { by_id, by_prefix, .. } = &mut *tracking.trackers.lock();
         if everything {
             self.held.for_each(|stripe| {
                 std::mem::take(&mut stripe.readers).values().for_each(|ids| tracking.forget(ids))
@@ -210,5 +237,54 @@ impl Keyspace<'_> {
                 }
             });
         }
+    }
+}
+
+/// The housekeeper's pass over the stripes, which forgets the readers that have disconnected.
+#[derive(Default)]
+pub(crate) struct Purge {
+    next_at_ms: u64,
+    departed: Vec<u64>,
+    stripe: u8,
+}
+
+impl Purge {
+    pub fn advance(&mut self, keyspace: &mut Keyspace) {
+        let engine = keyspace.engine;
+        if self.departed.is_empty() && engine.clock.now_ms() >= self.next_at_ms {
+            self.next_at_ms = engine.clock.now_ms() + PURGE_EVERY_MS;
+            let former = &mut engine.tracking.trackers.lock().former;
+            self.departed = former.extract_if(.., |id| engine.clients.get(*id).is_none()).collect();
+        }
+        let mut examined = 0;
+        while !self.departed.is_empty() && examined < PURGED_PER_TICK {
+            let purge = |keyspace: &mut Keyspace| {
+                self.purge(&engine.tracking, &mut keyspace.held.get_mut(self.stripe).readers)
+            };
+            let Ok(count) = keyspace.transact(Locks::Stripes(&[self.stripe]), purge) else { break };
+            examined += count;
+            self.stripe = self.stripe.wrapping_add(1);
+            if self.stripe == 0 {
+                self.departed = Vec::new();
+            }
+        }
+    }
+
+    /// Returns how many readers it examined.
+    fn purge(&self, tracking: &Tracking, readers: &mut Readers) -> usize {
+        let (keys, mut examined, mut kept) = (readers.len(), 0, 0);
+        readers.retain(|_, ids| {
+            examined += ids.len();
+            ids.retain(|id| self.departed.binary_search(id).is_err());
+            if ids.len() < ids.capacity() / 4 {
+                ids.shrink_to_fit();
+            }
+            kept += ids.len();
+            !ids.is_empty()
+        });
+        shrink_if_sparse(readers);
+        tracking.keys.fetch_sub(keys - readers.len(), Ordering::Relaxed);
+        tracking.items.fetch_sub(examined - kept, Ordering::Relaxed);
+        examined
     }
 }
