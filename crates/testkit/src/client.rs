@@ -22,7 +22,8 @@ pub fn encode(output: &mut Vec<u8>, args: &[impl AsRef<[u8]>]) {
     }
 }
 
-trait Socket: Read + Write + Send {
+/// What a client talks over.
+pub trait Socket: Read + Write + Send {
     fn set_timeout(&self, timeout: Duration) -> io::Result<()>;
 }
 
@@ -60,7 +61,7 @@ impl Client {
         Self::over(UnixStream::connect(path)?)
     }
 
-    fn over(socket: impl Socket + 'static) -> io::Result<Self> {
+    pub fn over(socket: impl Socket + 'static) -> io::Result<Self> {
         socket.set_timeout(DEFAULT_TIMEOUT)?;
         Ok(Self { socket: BufReader::new(Box::new(socket)) })
     }

@@ -26,7 +26,7 @@ mod router;
 mod server;
 mod value;
 
-pub use client::{Client, encode};
+pub use client::{Client, Socket, encode};
 pub use cluster::{Cluster, SLOTS};
 pub use dump::{Dump, Record, dump};
 pub use router::{Outcome, Router};

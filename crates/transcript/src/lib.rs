@@ -15,6 +15,7 @@
 //!
 //! After each transcript its effects are replayed into a new engine, whose data must be equal.
 
+mod data;
 mod render;
 mod rig;
 

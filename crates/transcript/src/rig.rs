@@ -9,12 +9,12 @@ use std::time::Duration;
 use mooli_config::Config;
 use mooli_engine::client::Endpoints;
 use mooli_engine::effects::{Position, Sink};
-use mooli_engine::keyspace::Locks;
 use mooli_engine::settings::Rejected;
-use mooli_engine::{Clock, Engine, Executor, Housekeeper, Keyspace, Origin, Session, Stop};
+use mooli_engine::{Clock, Engine, Executor, Housekeeper, Origin, Session, Stop};
 use mooli_resp::{Limits, Parsed, Parser, Protocol, Reply, encode_command, quote, split_words};
 use parking_lot::Mutex;
 
+use crate::data::dump;
 use crate::render;
 
 /// The Unix time at which every fake clock starts.
@@ -225,53 +225,7 @@ impl Rig {
         }
         let failure = render(&replies.bytes).into_iter().find(|line| line.contains("(error)"));
         assert_eq!(failure, None, "replaying the effects");
-        assert_eq!(self.data(), copy.data(), "the data, and what replaying its effects gives");
+        dump(&self.engine).assert_same(&dump(&copy.engine));
         copy
-    }
-
-    /// Every key with its deadline and contents, as text that is equal for equal data.
-    pub fn data(&self) -> BTreeMap<String, Vec<String>> {
-        let engine = &*self.engine;
-        let mut data = BTreeMap::new();
-        for db in 0..engine.databases {
-            let keys = Keyspace::new(engine).transact(Locks::Roaming, |keyspace| {
-                keyspace.in_db(db, |keyspace| {
-                    let names: Vec<_> = keyspace
-                        .records()
-                        .map(|record| (record.key().to_vec(), record.kind().name()))
-                        .collect();
-                    names
-                        .into_iter()
-                        .filter(|(name, _)| keyspace.contains(keyspace.key(name)))
-                        .collect::<Vec<_>>()
-                })
-            });
-            for (key, kind) in keys.expect("nothing else is running") {
-                let read = |command: &str| {
-                    let words: Vec<_> = command
-                        .split(' ')
-                        .map(|word| if word == "_" { &key } else { word.as_bytes() })
-                        .collect();
-                    let line = render(&self.inspect(db, &words)).remove(0);
-                    let mut items: Vec<_> =
-                        line.trim_matches(['~', '[', ']', '{', '}']).split(", ").collect();
-                    if matches!(kind, "set" | "hash") {
-                        items.sort_unstable();
-                    }
-                    items.join(", ")
-                };
-                let commands: &[_] = match kind {
-                    "string" => &["GET _"],
-                    "list" => &["LRANGE _ 0 -1"],
-                    "set" => &["SMEMBERS _"],
-                    "hash" => &["HGETALL _"],
-                    "zset" => &["ZRANGE _ 0 -1 WITHSCORES"],
-                    _ => &["XRANGE _ - +", "XINFO GROUPS _"],
-                };
-                let lines = commands.iter().copied().chain(["PEXPIRETIME _"]).map(read).collect();
-                data.insert(format!("{db} {}", quote(&key)), lines);
-            }
-        }
-        data
     }
 }
