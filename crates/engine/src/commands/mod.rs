@@ -17,8 +17,6 @@ mod string;
 mod transactions;
 mod zset;
 
-use shared::deadline;
-
 use crate::{Engine, Group};
 
 pub(crate) fn install(engine: &mut Engine) {

@@ -10,7 +10,8 @@ use mooli_resp::Reply;
 
 pub(super) use store::store;
 
-use super::deadline::{self, Lifetime};
+use super::shared::deadline::{self, Lifetime};
+use super::shared::range::{is_crossed, string_span};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Keys, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -98,10 +99,7 @@ const GETDEL: Command = Command::new("getdel", getdel)
 fn getdel(cx: &mut Context, mut args: Args) -> Result<()> {
     let key = args.key()?;
     get(cx, args.rewound())?;
-    let mut entry = cx.keyspace.entry_any(key);
-    if entry.delete() {
-        entry.log(&[b"DEL", key.bytes]);
-    }
+    cx.keyspace.entry_any(key).delete_and_log();
     Ok(())
 }
 
@@ -152,12 +150,8 @@ const SUBSTR: Command = Command { name: "substr", ..GETRANGE }.replaced_by("GETR
 fn getrange(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, start, end) = (args.key()?, args.integer()?, args.integer()?);
     let bytes = cx.keyspace.read(key, Kind::String)?.map_or(&[][..], string::read);
-    // Unlike in a list, an end before the start of the string still takes the first byte.
-    let resolve =
-        |index: i64| if index < 0 { index + bytes.len() as i64 } else { index }.max(0) as usize;
-    let range = resolve(start)..bytes.len().min(resolve(end) + 1);
-    let crossed = end < start && start < 0;
-    cx.reply.bulk(bytes.get(range).filter(|_| !crossed).unwrap_or_default());
+    let range = if is_crossed(start, end) { 0..0 } else { string_span(start, end, bytes.len()) };
+    cx.reply.bulk(&bytes[range]);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use mooli_collections::{Kind, Record};
 
 use super::condition::Comparison;
 use crate::command::Access;
-use crate::commands::deadline::{Lifetime, Unit};
+use crate::commands::shared::deadline::{Lifetime, Unit};
 use crate::{Args, Arity, Command, Context, Entry, Error, Event, Flags, Key, Keys, Result};
 
 /// Stores `value` and logs a plain SET, whose outcome depends on nothing.
@@ -16,9 +16,7 @@ pub fn store(entry: &mut Entry, key: Key, value: &[u8], deadline: Option<u64>) {
         return entry.log(&[b"SET", key.bytes, value]);
     };
     if entry.keyspace().is_past(at) {
-        if entry.delete() {
-            entry.log(&[b"DEL", key.bytes]);
-        }
+        entry.delete_and_log();
         return;
     }
     entry.put_string(value, deadline);
