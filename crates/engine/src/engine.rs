@@ -6,6 +6,7 @@ use std::sync::Arc;
 use mooli_collections::{prefetch, prefetch_for_writing};
 use mooli_config::Config;
 use parking_lot::Mutex;
+use spin::mutex::SpinMutex;
 
 use crate::acl::Acl;
 use crate::alarms::Alarms;
@@ -53,8 +54,8 @@ pub struct Engine {
     pub libraries: Mutex<Vec<Arc<[u8]>>>,
     /// Whether a call of this scripting command runs code that has promised not to write.
     pub is_read_only_script: fn(&Engine, &Command, &[&[u8]]) -> bool,
-    pub(crate) stripes: Stripes<spin::mutex::SpinMutex<Stripe>>,
-    /// Where each stripe's databases are, which never changes.
+    pub(crate) stripes: Stripes<SpinMutex<Stripe>>,
+    /// Where each stripe's databases are, which never changes once the engine is shared.
     db_addresses: Box<[usize; STRIPES]>,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
@@ -63,18 +64,23 @@ pub struct Engine {
     extensions: Vec<Box<dyn Any + Send + Sync>>,
 }
 
+/// Empty stripes, with where the databases of each are.
+fn lay_out(databases: usize) -> (Stripes<SpinMutex<Stripe>>, Box<[usize; STRIPES]>) {
+    let mut addresses = Vec::new();
+    let stripes = Stripes::new(|| {
+        let stripe = Stripe::new(databases);
+        addresses.push(stripe.dbs.as_ptr().addr());
+        stripe
+    });
+    (stripes, addresses.try_into().expect("there is one for each stripe"))
+}
+
 impl Engine {
     /// An empty keyspace with the engine's own commands. `seed` drives every random choice.
     pub fn new(config: Config, clock: Arc<dyn Clock>, seed: u64) -> Self {
         let databases = config.databases;
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut addresses = Vec::new();
-        let stripes = Stripes::new(|| {
-            let stripe = Stripe::new(databases);
-            addresses.push(stripe.dbs.as_ptr().addr());
-            stripe
-        });
-        let db_addresses = addresses.try_into().expect("there is one for each stripe");
+        let (stripes, db_addresses) = lay_out(databases);
         let mut engine = Self {
             commands: Registry::default(),
             acl: Acl::new(&config),
@@ -106,6 +112,12 @@ impl Engine {
         commands::install(&mut engine);
         memory::install(&mut engine);
         engine
+    }
+
+    /// Starts afresh with this many databases.
+    pub(crate) fn reset_databases(&mut self, databases: usize) {
+        (self.stripes, self.db_addresses) = lay_out(databases);
+        self.databases = databases;
     }
 
     /// Asks for a stripe's lock and for the head of its share of `db`, without locking.

@@ -17,8 +17,7 @@ use mooli_resp::Reply;
 use parking_lot::Mutex;
 pub use slot::{SLOTS, Slot, hash_tag, slot_of};
 
-use crate::keyspace::{Placement, Stripe};
-use crate::locking::Stripes;
+use crate::keyspace::Placement;
 use crate::pubsub::Scope;
 use crate::{Engine, Error, Keyspace, Result};
 
@@ -105,8 +104,8 @@ impl Routing {
 impl Engine {
     /// Turns cluster mode on, while there are no keys yet. It has one database.
     pub fn enable_routing(&mut self, lease_clock: fn() -> u64, relay: Relay) {
-        (self.placement, self.databases) = (Placement::BySlot, 1);
-        self.stripes = Stripes::new(|| Stripe::new(1));
+        self.placement = Placement::BySlot;
+        self.reset_databases(1);
         let (routes, lease_until, flushes) = Default::default();
         self.routing = Some(Routing { routes, lease_until, flushes, lease_clock, relay });
     }
