@@ -213,6 +213,7 @@ fn retry(keyspace: &mut Keyspace, waiter: &Waiter) {
             let destination = waiter.destination.as_ref().map(|(_, key)| &**key);
             let request = Request::Resumed { sources: &waiter.keys, destination };
             if let Err(error) = cx.session.authorize(engine, command, request, nesting) {
+                cx.keyspace.counters.commands[command.id].withdrawn.add(1);
                 cx.reject(error);
                 return Some(0);
             }

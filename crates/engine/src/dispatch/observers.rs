@@ -19,7 +19,8 @@ impl Context<'_, '_> {
 
     #[cold]
     pub(super) fn show_monitors(&mut self, words: &[&[u8]]) {
-        if self.command.flags.contains(Flags::ADMIN) {
+        // A command that runs in slices is shown for its first.
+        if self.command.flags.contains(Flags::ADMIN) || self.session.bookmark.is_some() {
             return;
         }
         let (now, ends) = (self.engine.clock.now(), &self.session.client.endpoints);

@@ -92,6 +92,9 @@ counters!(
 #[derive(Default)]
 pub struct CommandCounters {
     pub calls: Counter,
+    /// Those of `calls` that were only a further slice of another, or that were refused after
+    /// they had blocked.
+    pub(crate) withdrawn: Counter,
     pub ticks: Counter,
     /// Calls that were refused before they ran, and calls that ran and gave an error.
     pub rejected: Counter,
@@ -158,7 +161,10 @@ impl Stats {
     }
 
     pub fn commands_processed(&self) -> u64 {
-        self.sum(|counters| counters.commands.iter().map(|command| command.calls.get()).sum())
+        let total = |pick: fn(&CommandCounters) -> &Counter| {
+            self.sum(|counters| counters.commands.iter().map(|command| pick(command).get()).sum())
+        };
+        total(|command| &command.calls).saturating_sub(total(|command| &command.withdrawn))
     }
 
     /// How many changes the data has had since the server started.
@@ -187,9 +193,10 @@ impl Stats {
     pub fn reset(&self) {
         for counters in self.threads.lock().iter() {
             Counters::NAMED.iter().for_each(|(_, counter)| counter(counters).reset());
-            for CommandCounters { calls, ticks, rejected, failed, times, .. } in &counters.commands
+            for CommandCounters { calls, withdrawn, ticks, rejected, failed, times, .. } in
+                &counters.commands
             {
-                [calls, ticks, rejected, failed].into_iter().for_each(Counter::reset);
+                [calls, withdrawn, ticks, rejected, failed].into_iter().for_each(Counter::reset);
                 times.get().into_iter().flat_map(|times| &times.0).for_each(Counter::reset);
             }
         }

@@ -380,3 +380,24 @@ fn rules_may_name_what_only_redis_has() {
         "#,
     );
 }
+
+#[test]
+fn a_call_that_is_denied_after_it_blocked_counts_only_as_rejected() {
+    transcript(
+        r#"
+        > ACL SETUSER u on nopass ~* +@all
+        OK
+        b> AUTH u any
+        OK
+        b> BLPOP jobs 0
+        > ACL SETUSER u resetkeys
+        OK
+        > RPUSH jobs a
+        (integer) 1
+        b<
+        (error) NOPERM No permissions to access a key
+        > INFO commandstats
+        ...cmdstat_blpop:calls=0,usec=0,usec_per_call=0.00,rejected_calls=1,failed_calls=0...
+        "#,
+    );
+}

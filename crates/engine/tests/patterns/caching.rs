@@ -253,3 +253,13 @@ fn delmatch_needs_the_right_to_write_all_that_its_pattern_could_match() {
         "#,
     );
 }
+
+#[test]
+fn delmatch_is_one_call_however_many_slices_it_takes() {
+    let mut rig = Rig::new(|_| {});
+    rig.send("", &(0..1000).fold("MSET".into(), |line: String, key| format!("{line} {key} v")));
+    rig.send("monitor", "MONITOR");
+    assert_eq!(rig.send("", "DELMATCH *"), ["(integer) 1000"]);
+    assert_eq!(rig.receive("monitor").len(), 1);
+    assert!(rig.send("", "INFO commandstats")[0].contains("cmdstat_delmatch:calls=1,"));
+}

@@ -14,6 +14,7 @@ pub const DELMATCH: Command = Command::new("delmatch", delmatch)
 
 fn delmatch(cx: &mut Context, mut args: Args) -> Result<()> {
     let (pattern, resumed) = (args.bytes()?, cx.session.bookmark.take());
+    cx.keyspace.counters.commands[cx.command.id].withdrawn.add(resumed.is_some().into());
     cx.authorize_writes_matching(args.words(), pattern)?;
     let (mut cursor, mut deleted) = resumed.unwrap_or_else(|| {
         let db = cx.keyspace.db();

@@ -120,8 +120,8 @@ fn commands(cx: &mut Context, fields: &mut Fields) {
                 .stats
                 .sum(|counters| counters.commands.get(command.id).map_or(0, |own| pick(own).get()))
         };
-        let (calls, rejected, failed) =
-            (sum(|own| &own.calls), sum(|own| &own.rejected), sum(|own| &own.failed));
+        let calls = sum(|own| &own.calls).saturating_sub(sum(|own| &own.withdrawn));
+        let (rejected, failed) = (sum(|own| &own.rejected), sum(|own| &own.failed));
         if calls + rejected + failed > 0 {
             let usec = cx.engine.clock.span(sum(|own| &own.ticks)).as_secs_f64() * 1e6;
             let each = usec / calls.max(1) as f64;
