@@ -16,10 +16,16 @@ const SHELVES: usize = 32;
 /// Once a class has this many spans, a new one is made resident in one call instead of a fault for
 /// each page. What it has yet to use is then a small share of the class.
 const POPULATE_AFTER_SPANS: usize = 64;
+/// How many of a class's emptiest spans give back their free ends. Any more are for compaction.
+const RELEASED_ENDS: usize = 3;
 
 static CLASSES: [Central; class::COUNT] = [const {
     Central {
-        shelves: Mutex::new(Shelves { spans: [SpanList::EMPTY; SHELVES], span_count: 0 }),
+        shelves: Mutex::new(Shelves {
+            spans: [SpanList::EMPTY; SHELVES],
+            span_count: 0,
+            activity: Activity::Released,
+        }),
         free_blocks: AtomicUsize::new(0),
     }
 }; class::COUNT];
@@ -35,6 +41,16 @@ struct Shelves {
     spans: [SpanList; SHELVES],
     /// How many spans the class has, full ones included.
     span_count: usize,
+    activity: Activity,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Activity {
+    /// Blocks have come or gone since the last review.
+    Busy,
+    Quiet,
+    /// Quiet, and the spans' ends have gone back to the system.
+    Released,
 }
 
 /// A class under its lock.
@@ -64,6 +80,7 @@ impl Locked {
     /// Records that `span` no longer has `live_before` blocks in use.
     #[inline]
     fn reshelve(&mut self, span: &'static Span, live_before: usize) {
+        self.shelves.activity = Activity::Busy;
         let unused = |live| if live == 0 { 0 } else { self.capacity - live };
         let free_blocks = self.free_blocks.load(Relaxed) + unused(span.live());
         self.free_blocks.store(free_blocks - unused(live_before), Relaxed);
@@ -111,7 +128,7 @@ pub fn take(class: Class, wanted: usize) -> (*mut u8, usize) {
         fresh_count = (central.capacity - live_before).min(wanted - taken);
         taken += fresh_count;
         // SAFETY: the span serves this class and is locked. With no freed blocks left, all its
-        // room is in blocks that have never been used.
+        // room is at its end.
         unsafe {
             while fresh_count > 0
                 && let Some(block) = span.take_freed()
@@ -160,6 +177,28 @@ pub unsafe fn put(class: Class, mut list: *mut u8, count: usize) -> *mut u8 {
         }
     }
     list
+}
+
+/// Gives back the free ends of the emptiest spans, of every class or of those that have gone quiet.
+///
+/// Growing values pass through many classes. A few lasting blocks at the start of a span would
+/// otherwise keep all of it resident in each.
+pub fn release_ends(only_quiet: bool) {
+    for class in Class::all() {
+        let mut central = Locked::new(class);
+        let shelves = &mut *central.shelves;
+        match shelves.activity {
+            Activity::Released => {}
+            Activity::Busy if only_quiet => shelves.activity = Activity::Quiet,
+            Activity::Busy | Activity::Quiet => {
+                for span in shelves.spans.iter().flat_map(SpanList::iter).take(RELEASED_ENDS) {
+                    // SAFETY: the span is on the class's shelves, which are locked.
+                    unsafe { span.release_end(class) };
+                }
+                shelves.activity = Activity::Released;
+            }
+        }
+    }
 }
 
 pub fn compactable_bytes(class: Class) -> usize {

@@ -8,7 +8,7 @@ use std::alloc::Layout;
 use crate::span::Width;
 
 /// A free block holds the address of the next one.
-const MIN_BYTES: usize = 8;
+pub const MIN_BYTES: usize = 8;
 const MAX_BYTES: usize = 16 << 10;
 /// Up to here a table lookup replaces the arithmetic.
 const TABLE_BYTES: usize = 1024;

@@ -144,6 +144,7 @@ pub fn should_move<T: ?Sized>(value: &T) -> bool {
 /// Gives every empty page back to the system.
 pub fn release_free_pages() {
     flush_thread_cache();
+    central::release_ends(false);
     pool::release_all();
     large::trim();
 }
@@ -153,6 +154,7 @@ pub fn release_free_pages() {
 /// Called at intervals, this returns freed memory without making a workload that frees and
 /// allocates in waves pay for page faults.
 pub fn release_idle_pages() {
+    central::release_ends(true);
     pool::release_idle();
     large::trim_if_worthwhile();
 }

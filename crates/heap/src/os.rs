@@ -6,12 +6,17 @@ use std::ptr;
 pub fn process_resident_bytes() -> Option<usize> {
     let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
     let pages: usize = sizes.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * system_constant(libc::_SC_PAGESIZE)?)
+    Some(pages * page_bytes())
 }
 
 /// The machine's physical memory.
 pub fn system_bytes() -> Option<usize> {
-    Some(system_constant(libc::_SC_PHYS_PAGES)? * system_constant(libc::_SC_PAGESIZE)?)
+    Some(system_constant(libc::_SC_PHYS_PAGES)? * page_bytes())
+}
+
+pub fn page_bytes() -> usize {
+    // Every POSIX system knows this one, and an allocator may not unwind.
+    system_constant(libc::_SC_PAGESIZE).unwrap_or_else(|| std::process::abort())
 }
 
 fn system_constant(name: libc::c_int) -> Option<usize> {

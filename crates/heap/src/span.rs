@@ -8,7 +8,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU16};
 
-use crate::class::Class;
+use crate::class::{Class, MIN_BYTES};
 use crate::os;
 
 const PAGE_BITS: u32 = 16;
@@ -55,7 +55,7 @@ pub struct Span {
     base: AtomicPtr<u8>,
     /// The head of the list of freed blocks.
     freed: AtomicPtr<u8>,
-    /// Blocks from this index on have never been handed out.
+    /// Blocks from this index on are free, and in no list.
     carved: AtomicU16,
     live: AtomicU16,
     state: AtomicU8,
@@ -141,7 +141,7 @@ impl Span {
         Some(block)
     }
 
-    /// Hands out `count` adjacent blocks that have never been used, without touching them.
+    /// Hands out `count` adjacent blocks from the free end of the span, without touching them.
     ///
     /// # Safety
     /// The span serves `class` and has that many such blocks, and the caller holds the class's lock.
@@ -163,6 +163,38 @@ impl Span {
         unsafe { link_block(block, self.freed.load(Relaxed)) };
         self.freed.store(block, Relaxed);
         self.live.store(self.live.load(Relaxed) - 1, Relaxed);
+    }
+
+    /// Gives the pages after the last live block back to the system.
+    ///
+    /// # Safety
+    /// The span serves `class`, and the caller holds the class's lock.
+    pub unsafe fn release_end(&self, class: Class) {
+        let (base, block_bytes) = (self.base(), class.block_bytes());
+        let mut is_free = [false; Width::Narrow.bytes() / MIN_BYTES];
+        let mut block = self.freed.load(Relaxed);
+        while !block.is_null() {
+            is_free[(block.addr() - base.addr()) / block_bytes] = true;
+            // SAFETY: `put` linked this block.
+            block = unsafe { next_block(block) };
+        }
+        let carved = &is_free[..self.carved.load(Relaxed).into()];
+        let kept = carved.iter().rposition(|free| !free).map_or(0, |last| last + 1);
+        let mut freed = ptr::null_mut();
+        for index in (0..kept).rev().filter(|&index| is_free[index]) {
+            let block = base.wrapping_add(index * block_bytes);
+            // SAFETY: the block was in the list of freed ones.
+            unsafe { link_block(block, freed) };
+            freed = block;
+        }
+        self.freed.store(freed, Relaxed);
+        self.carved.store(kept as u16, Relaxed);
+
+        let kept_bytes = (kept * block_bytes).next_multiple_of(os::page_bytes());
+        if let Some(bytes @ 1..) = class.width().bytes().checked_sub(kept_bytes) {
+            // SAFETY: no block in these pages is live or linked, and the lock keeps it so.
+            unsafe { os::release(base.wrapping_add(kept_bytes), bytes) };
+        }
     }
 }
 
@@ -192,6 +224,10 @@ impl SpanList {
 
     pub fn first(&self) -> Option<&'static Span> {
         self.first
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &'static Span> {
+        std::iter::successors(self.first, |span| follow(&span.next))
     }
 
     pub fn push(&mut self, span: &'static Span) {

@@ -196,6 +196,27 @@ fn only_pages_that_stay_unused_are_idle() {
 }
 
 #[test]
+fn a_lasting_block_does_not_keep_its_whole_span_resident() {
+    let _turn = Turn::take();
+    let sizes = || (512..4096).step_by(256).chain((5000..16_000).step_by(1000));
+    let lasting: Vec<_> = sizes().map(|size| Block::new(size, 1, 1)).collect();
+    let wave = |size| (0..(256 << 10) / size).map(move |_| Block::new(size, 1, 2));
+    drop(sizes().flat_map(wave).collect::<Vec<_>>());
+    heap::flush_thread_cache();
+    let resident = |block: &Block| {
+        let mut pages = [0_u8; 64];
+        let span = block.start.map_addr(|address| address & !0xFFFF);
+        // SAFETY: the span is mapped, and `pages` has a byte for each of its first 64 KB's pages.
+        assert_eq!(unsafe { libc::mincore(span.cast(), 64 << 10, pages.as_mut_ptr()) }, 0);
+        pages.iter().filter(|&&page| page & 1 == 1).count()
+    };
+    let before: usize = lasting.iter().map(resident).sum();
+    (0..2).for_each(|_| heap::release_idle_pages());
+    assert!(lasting.iter().map(resident).sum::<usize>() < before / 4);
+    drop(sizes().flat_map(wave).collect::<Vec<_>>());
+}
+
+#[test]
 fn large_blocks_go_back_to_the_system() {
     let _turn = Turn::take();
     let mut blocks: Vec<_> = (0..400).map(|_| Block::new(100_000, 1, 1)).collect();
