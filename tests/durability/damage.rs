@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use mooli_testkit::Server;
+use mooli_testkit::{Server, encode};
 
 use crate::{files, mooli};
 
@@ -29,6 +29,18 @@ fn spoil(server: &Server, name: &str, text: &[u8], offset: isize) -> Vec<u8> {
 fn assert_refuses(server: &mut Server, message: &str) {
     assert!(server.try_restart().is_err_and(|status| status.code() == Some(1)));
     assert!(server.output().contains(message), "{}", server.output());
+}
+
+#[test]
+fn a_logged_command_that_fails_stops_the_start_and_is_named() {
+    let mut server = Server::stopped(mooli(), &[]);
+    let mut log = Vec::new();
+    encode(&mut log, &["SET", "k", "v"]);
+    let offset = log.len();
+    encode(&mut log, &["LPUSH", "k", "a"]);
+    encode(&mut log, &["SET", "after", "v"]);
+    fs::write(server.dir().join("appendonly.aof"), log).unwrap();
+    assert_refuses(&mut server, &format!(r#"offset {offset}: "LPUSH" "k": lpush gave "WRONGTYPE"#));
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn install(engine: &mut Engine) {
     mooli_replication::install(engine);
     mooli_script::install(engine);
     mooli_cluster::install(engine);
-    mooli_migrate::install(engine, |_, _, _, _| Err(std::io::ErrorKind::NotConnected.into()));
+    mooli_migrate::install(engine, |_, _, _| Err(std::io::ErrorKind::NotConnected.into()));
 }
 
 /// A word of a call, with the name that the syntax has for it.

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use mooli_config::Address;
 use mooli_engine::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Result};
 use mooli_resp::parse_integer;
 
-use crate::links::Address;
 use crate::parcel::{Options, Parcel};
 use crate::service;
 

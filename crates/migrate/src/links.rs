@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::time::{Duration, Instant};
 
-use mooli_config::Config;
+use mooli_config::{Address, Config};
 use mooli_engine::Engine;
 use mooli_resp::encode_command;
 use parking_lot::Mutex;
@@ -34,34 +34,15 @@ impl Stream for StreamOwned<ClientConnection, TcpStream> {
     }
 }
 
-/// Connects to a host and port within a time.
-pub type Dial = fn(&Config, &str, u16, Duration) -> io::Result<Box<dyn Stream>>;
+/// Connects within a time.
+pub type Dial = fn(&Config, &Address, Duration) -> io::Result<Box<dyn Stream>>;
 
 /// Uses TLS under `tls-cluster`, as Redis does.
-pub fn dial(
-    config: &Config,
-    host: &str,
-    port: u16,
-    timeout: Duration,
-) -> io::Result<Box<dyn Stream>> {
-    let mut addresses = (host, port).to_socket_addrs()?;
-    let socket = addresses.find_map(|address| TcpStream::connect_timeout(&address, timeout).ok());
-    let socket = socket.ok_or(ErrorKind::NotConnected)?;
-    if !config.tls_cluster {
-        return Ok(Box::new(socket));
-    }
-    let tls = mooli_server::client_config(config).map_err(io::Error::other)?;
-    let name = host.to_owned().try_into().map_err(io::Error::other)?;
-    Ok(Box::new(StreamOwned::new(
-        ClientConnection::new(tls, name).map_err(io::Error::other)?,
-        socket,
-    )))
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Address {
-    pub host: String,
-    pub port: u16,
+pub fn dial(config: &Config, target: &Address, timeout: Duration) -> io::Result<Box<dyn Stream>> {
+    Ok(match mooli_server::connect(config, target, config.tls_cluster, timeout)? {
+        (socket, Some(session)) => Box::new(StreamOwned::new(session, socket)),
+        (socket, None) => Box::new(socket),
+    })
 }
 
 pub struct Link {
@@ -112,8 +93,7 @@ impl Links {
     }
 
     pub fn open(&self, engine: &Engine, address: &Address, timeout: Duration) -> io::Result<Link> {
-        let stream = (self.dial)(&engine.settings.get(), &address.host, address.port, timeout)?;
-        stream.socket().set_nodelay(true)?;
+        let stream = (self.dial)(&engine.settings.get(), address, timeout)?;
         // Closing then drops what is unsent, which could otherwise overwrite a key much later.
         set_socket_linger(stream.socket(), Some(Duration::ZERO))?;
         Link { stream: BufReader::new(stream), unsent: Vec::new(), db: None }.with_timeout(timeout)

@@ -4,10 +4,11 @@ use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use mooli_collections::Record;
+use mooli_config::Address;
 use mooli_engine::{Engine, Error, Keyspace, Refusal, Result};
 use mooli_rdb::payload;
 
-use crate::links::{Address, Link, Links};
+use crate::links::{Link, Links};
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {

@@ -25,7 +25,8 @@ impl Run<'_> {
 
 /// The command of a run that failed.
 pub(crate) struct Failure {
-    pub index: usize,
+    /// Where it ends in the run.
+    pub consumed: usize,
     pub problem: String,
 }
 
@@ -42,7 +43,9 @@ pub(crate) fn replay(file: &File, offset: u64, bytes: &[u8], apply: Apply) -> Re
     let mut flush = |words: &[&[u8]], commands: &[Command]| {
         commands.chunk_by(|a, b| a.bytes.end == b.bytes.start).try_for_each(|commands| {
             let bytes = &bytes[commands[0].bytes.start..commands[commands.len() - 1].bytes.end];
-            apply(&Run { bytes, words, commands }).map_err(|Failure { index, problem }| {
+            apply(&Run { bytes, words, commands }).map_err(|Failure { consumed, problem }| {
+                let end = commands[0].bytes.start + consumed;
+                let index = commands.partition_point(|command| command.bytes.end < end);
                 let command = &commands[index.min(commands.len() - 1)];
                 let problem = format!("{}: {problem}", describe(&words[command.words.clone()]));
                 file.unusable(offset + command.bytes.start as u64, problem)

@@ -154,10 +154,18 @@ impl Hub {
         let recent = self.backlog.end().saturating_sub(self.backlog_bytes);
         let needed = self.live_feeds().map(|feed| feed.sent).fold(recent, u64::min);
         self.backlog.trim(needed);
+    }
+
+    /// Lets go of the marks that no acknowledgement will ask about. Small writes have one each,
+    /// which over a whole backlog would take half as much memory again.
+    pub fn forget_marks(&mut self) {
+        let end = self.backlog.end();
+        let confirmed = self.live_feeds().filter_map(Feed::confirmed).fold(end, u64::min);
         // A replica that is a whole backlog behind is credited later than it could be.
-        while self.marks.get(1).is_some_and(|&(_, end)| end <= recent) {
-            self.marks.pop_front();
-        }
+        let horizon = confirmed.max(end.saturating_sub(self.backlog_bytes));
+        let passed = self.marks.partition_point(|&(_, end)| end <= horizon);
+        self.marks.drain(..passed.saturating_sub(1));
+        self.marks.shrink_to(4 * self.marks.len());
     }
 
     /// The memory that is held only because some replica is behind.
@@ -198,12 +206,28 @@ mod tests {
     use super::*;
     use crate::primary::{Introduction, ROUSED, Stage};
 
+    fn feed() -> Feed {
+        let engine = Engine::new(Config::default(), Arc::new(SystemClock::default()), 0);
+        let introduction = Introduction { acknowledges: true, ..Introduction::default() };
+        Feed::new(Session::internal(&engine, Origin::Client), &introduction, 0)
+    }
+
+    #[test]
+    fn marks_are_kept_only_from_the_slowest_acknowledgement_on() {
+        let mut hub = Hub::new(&Config::default());
+        hub.feeds.push(feed());
+        (1..=100).for_each(|position| hub.append_effects(&[0; 10], position));
+        (hub.feeds[0].acknowledged, hub.feeds[0].synced) = (1000, Some(905));
+        hub.forget_marks();
+        assert_eq!((hub.marks.len(), hub.position_at(905)), (11, 90));
+        hub.feeds.clear();
+        hub.forget_marks();
+        assert_eq!((hub.marks.len(), hub.position_at(1000)), (1, 100));
+    }
+
     #[test]
     fn a_replica_that_is_left_behind_is_handed_to_the_other_thread_at_once() {
-        let engine = Engine::new(Config::default(), Arc::new(SystemClock::default()), 0);
-        let (socket, _replica) = mio::net::UnixStream::pair().unwrap();
-        let session = Session::internal(&engine, Origin::Client);
-        let mut feed = Feed::new(session, &Introduction::default(), 0);
+        let ((socket, _replica), mut feed) = (mio::net::UnixStream::pair().unwrap(), feed());
         (feed.transport, feed.stage) = (Some(Transport::Unix(socket)), Stage::Streaming);
         let (mut hub, mut poll) = (Hub::new(&Config::default()), mio::Poll::new().unwrap());
         hub.feeds.push(feed);

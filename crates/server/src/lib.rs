@@ -24,7 +24,7 @@ pub use certificates::client_config;
 pub use certificates::server_config;
 pub use clock::SystemClock;
 pub use connection::{Received, Transport};
-pub use links::{dial, hand_over};
+pub use links::{connect, dial, hand_over};
 use listeners::Listeners;
 pub use listeners::listen_on_port;
 use mooli_engine::{Engine, Group, Housekeeper};

@@ -27,20 +27,36 @@ pub fn hand_over(
     session.closing = true;
 }
 
-/// Connects to a primary, by TLS under `tls-replication`. This blocks; the connection does not.
-pub fn dial(config: &Config, Address { host, port }: &Address) -> io::Result<Transport> {
-    let tls = config.tls_replication.then(|| client_config(config)).transpose();
-    let tls = tls.map_err(io::Error::other)?;
+/// A blocking connection to the first of the host's addresses that answers within `patience`,
+/// and with `tls` the session that is to run over it.
+pub fn connect(
+    config: &Config,
+    Address { host, port }: &Address,
+    tls: bool,
+    patience: Duration,
+) -> io::Result<(TcpStream, Option<ClientConnection>)> {
+    let session = || {
+        let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
+        let settings = client_config(config).map_err(io::Error::other)?;
+        ClientConnection::new(settings, name).map_err(io::Error::other)
+    };
+    let session = tls.then(session).transpose()?;
     let mut outcome = Err(io::Error::other(format!("{host} has no address")));
     for address in (host.as_str(), *port).to_socket_addrs()? {
-        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, CONNECT_PATIENCE));
+        outcome = outcome.or_else(|_| TcpStream::connect_timeout(&address, patience));
     }
     let socket = outcome?;
     socket.set_nodelay(true)?;
+    Ok((socket, session))
+}
+
+/// Connects to a primary, by TLS under `tls-replication`. This blocks; the connection does not.
+pub fn dial(config: &Config, primary: &Address) -> io::Result<Transport> {
+    let (socket, session) = connect(config, primary, config.tls_replication, CONNECT_PATIENCE)?;
     socket.set_nonblocking(true)?;
     let socket = mio::net::TcpStream::from_std(socket);
-    let Some(tls) = tls else { return Ok(Transport::Tcp(socket)) };
-    let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
-    let session = ClientConnection::new(tls, name).map_err(io::Error::other)?;
-    Ok(Transport::Tls(Box::new(TlsStream::new(socket, session))))
+    Ok(match session {
+        Some(session) => Transport::Tls(Box::new(TlsStream::new(socket, session))),
+        None => Transport::Tcp(socket),
+    })
 }

@@ -6,7 +6,7 @@ use crate::syntax::{Integer, Syntax, shown};
 
 const MAX_HOST_BYTES: usize = 255;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub host: String,
     pub port: u16,

@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use mooli_collections::Record;
 use mooli_collections::stream::NodeLimits;
+use mooli_engine::settings::node_limits;
 use mooli_engine::snapshot::Dataset;
 use mooli_engine::state::Conditions;
 use mooli_engine::{Engine, Executor, Origin, Session, Stop};
 use mooli_rdb::{Fault, Metadata};
-use mooli_resp::{Protocol, Reply, encode_command, parse_integer};
+use mooli_resp::{Protocol, Reply, encode_command};
 use parking_lot::{Mutex, RwLock};
 
 use super::{Persistence, saver};
@@ -88,11 +89,7 @@ pub(super) struct Loader<'e> {
 
 impl Target for Loader<'_> {
     fn limits(&self) -> NodeLimits {
-        let config = self.engine.settings.get();
-        NodeLimits {
-            entries: config.stream_node_max_entries as u64,
-            bytes: config.stream_node_max_bytes as u64,
-        }
+        node_limits(&self.engine.settings.get())
     }
 
     fn insert(&self, database: u64, records: &mut Vec<Record>) -> Result<(), (Record, Fault)> {
@@ -156,45 +153,21 @@ impl<'e> Replayer<'e> {
     }
 
     /// Runs whole commands. An error means that the data would differ from what was logged.
-    fn run(&mut self, mut commands: &[u8]) -> Result<(), Failure> {
-        self.reply.bytes.clear();
-        while !commands.is_empty() {
-            let progress = self.executor.run(&mut self.session, commands, &mut self.reply, &mut ());
-            commands = &commands[progress.consumed..];
+    fn run(&mut self, commands: &[u8]) -> Result<(), Failure> {
+        let mut consumed = 0;
+        let stop = loop {
+            self.reply.bytes.clear();
+            let rest = &commands[consumed..];
+            let progress = self.executor.run(&mut self.session, rest, &mut self.reply, &mut ());
+            consumed += progress.consumed;
             if !matches!(progress.stop, Stop::Yield | Stop::Stalled) {
-                break;
+                break progress.stop;
             }
+        };
+        if stop == Stop::NeedInput && consumed == commands.len() {
+            return Ok(());
         }
-        let (mut replies, mut index) = (&self.reply.bytes[..], 0);
-        while !replies.is_empty() {
-            let line = skip_reply(&mut replies);
-            if let Some(problem) = line.strip_prefix(b"-") {
-                return Err(Failure { index, problem: problem.escape_ascii().to_string() });
-            }
-            index += 1;
-        }
-        let problem = || "the command does not belong in a log".into();
-        if commands.is_empty() { Ok(()) } else { Err(Failure { index, problem: problem() }) }
+        let problem = self.session.failure.take();
+        Err(Failure { consumed, problem: problem.unwrap_or("it does not belong in a log".into()) })
     }
-}
-
-/// Steps over one RESP2 reply, and returns its first line.
-fn skip_reply<'a>(replies: &mut &'a [u8]) -> &'a [u8] {
-    let (mut first, mut remaining) = (None, 1);
-    while remaining > 0
-        && let Some(end) = replies.iter().position(|&byte| byte == b'\r')
-    {
-        let line = &replies[..end];
-        let count = || line.get(1..).and_then(parse_integer).and_then(|n| usize::try_from(n).ok());
-        let mut len = end + 2;
-        match line.first() {
-            Some(b'$') => len += count().map_or(0, |bytes| bytes + 2),
-            Some(b'*') => remaining += count().unwrap_or(0),
-            _ => {}
-        }
-        *replies = replies.get(len..).unwrap_or_default();
-        first.get_or_insert(line);
-        remaining -= 1;
-    }
-    first.unwrap_or_else(|| std::mem::take(replies))
 }

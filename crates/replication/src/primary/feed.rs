@@ -100,6 +100,11 @@ impl Feed {
         offset > if self.acknowledges { self.acknowledged } else { self.sent }
     }
 
+    /// The lowest offset that it may yet report, if it reports any.
+    pub fn confirmed(&self) -> Option<u64> {
+        self.acknowledges.then(|| self.acknowledged.min(self.synced.unwrap_or(u64::MAX)))
+    }
+
     /// The seconds since it was last heard from.
     pub fn lag(&self) -> u64 {
         self.last_heard.elapsed().as_secs()

@@ -132,6 +132,7 @@ impl Replication {
             feed.session.close(engine);
         }
         hub.trim();
+        hub.forget_marks();
         engine.memory.exempt(hub.excess_bytes());
 
         let is_primary = control.primary.is_none();
