@@ -8,6 +8,7 @@ mod command_reference;
 mod console;
 mod declared_keys;
 mod embedded;
+mod long_values;
 mod metrics;
 mod migrate;
 mod network;

@@ -58,7 +58,7 @@ fn stopping_during_an_endless_script_keeps_what_came_before_and_none_of_it() {
 #[test]
 fn without_a_log_a_signal_waits_for_a_script_that_has_written() {
     let args = ["--appendonly", "no", "--busy-reply-threshold", "10"];
-    let mut server = Server::start(Program::mooli(env!("CARGO_BIN_EXE_mooli")), &args);
+    let mut server = crate::start(&args);
     let script = "redis.call('SET', 'kept', 'half') local start = os.clock() \
         repeat until os.clock() - start > 1 redis.call('SET', 'kept', 'whole')";
     let _runner = spin(&server, script);

@@ -51,6 +51,7 @@ bitflags::bitflags! {
 }
 
 /// The commands between MULTI and EXEC.
+#[derive(Default)]
 pub(crate) struct Queue {
     /// Each command's ID and number of words.
     pub commands: Vec<(usize, usize)>,

@@ -34,7 +34,7 @@ impl Arity {
 
 bitflags::bitflags! {
     /// Those up to `ALLOW_BUSY` are Redis' flags, in the order that COMMAND shows them.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Flags: u32 {
         const WRITE = 1;
         const READONLY = 1 << 1;

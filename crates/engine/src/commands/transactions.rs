@@ -30,7 +30,7 @@ fn multi(cx: &mut Context, _: Args) -> Result<()> {
     if cx.session.in_transaction() {
         return Err(TransactionError::Nested.into());
     }
-    cx.session.queue = Some(Queue::new());
+    cx.session.queue = Some(Queue::start(cx.keyspace));
     cx.reply.ok();
     Ok(())
 }
@@ -50,6 +50,7 @@ fn exec(cx: &mut Context, _: Args) -> Result<()> {
     if untouched {
         let start = cx.reply.bytes.len();
         queue.run(cx);
+        queue.recycle(cx.keyspace);
         if let Some(finish) = cx.session.after_exec.take() {
             let reply = cx.reply.split_off(start);
             finish(cx, reply);

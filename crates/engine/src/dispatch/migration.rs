@@ -29,7 +29,7 @@ impl Executor<'_> {
     ) -> Result<Presence, Stalled> {
         let (words, hashes) = match session.queue_run_by(command) {
             Some(queue) => (queue.words(), &queue.hashes[..]),
-            None => (call.words.to_vec(), call.hashes),
+            None => (call.words.into(), call.hashes),
         };
         let keys = words.iter().zip(hashes).filter(|(_, hash)| hash.0 != 0);
         let keys: Vec<_> = keys.map(|(bytes, &hash)| Key { bytes, hash }).collect();

@@ -1,22 +1,35 @@
 //! Queueing commands after MULTI, and what EXEC then needs and runs.
 
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
 use super::batch::Call;
 use crate::client::Queue;
 use crate::command::Registered;
-use crate::{Context, Engine, Flags, Nesting, Session};
+use crate::{Context, Engine, Flags, Keyspace, Nesting, Session};
+
+/// A queue that has held more than this is not kept for the next transaction.
+const MAX_REUSED_BYTES: usize = 16 << 10;
 
 impl Queue {
-    pub fn new() -> Box<Self> {
-        Box::new(Self {
-            commands: Vec::with_capacity(8),
-            bytes: Vec::with_capacity(256),
-            ends: Vec::with_capacity(32),
-            hashes: Vec::with_capacity(32),
-            stripes: Vec::with_capacity(8),
-            any: Flags::empty(),
-            all: Flags::all(),
-            refused: false,
-        })
+    /// An empty queue, which is the thread's last one if that was kept.
+    pub fn start(keyspace: &mut Keyspace) -> Box<Self> {
+        let mut queue = keyspace.spare_queue.take().unwrap_or_default();
+        (queue.any, queue.all) = (Flags::empty(), Flags::all());
+        queue
+    }
+
+    /// Keeps the memory of a queue that has run.
+    pub fn recycle(mut self: Box<Self>, keyspace: &mut Keyspace) {
+        if self.bytes.len() + size_of_val(&*self.ends) <= MAX_REUSED_BYTES {
+            self.commands.clear();
+            self.bytes.clear();
+            self.ends.clear();
+            self.hashes.clear();
+            self.stripes.clear();
+            keyspace.spare_queue = Some(self);
+        }
     }
 
     pub(super) fn push(&mut self, engine: &Engine, command: &Registered, call: Call) {
@@ -35,9 +48,9 @@ impl Queue {
         self.all &= command.flags;
     }
 
-    pub(super) fn words(&self) -> Vec<&[u8]> {
-        let starts = [0].iter().chain(&self.ends);
-        starts.zip(&self.ends).map(|(start, end)| &self.bytes[*start..*end]).collect()
+    pub(super) fn words(&self) -> SmallVec<[&[u8]; 32]> {
+        let mut start = 0;
+        self.ends.iter().map(|&end| &self.bytes[std::mem::replace(&mut start, end)..end]).collect()
     }
 
     /// Runs the commands, whose stripes are held, replying with an array.
@@ -86,8 +99,11 @@ impl Session {
     }
 
     /// The stripes of the queued commands and the watched keys.
-    pub(super) fn queued_stripes(&self) -> Vec<u8> {
-        let queued = self.queue.iter().flat_map(|queue| &queue.stripes).copied();
-        queued.chain(self.watches.iter().flat_map(|watches| watches.stripes())).collect()
+    pub(super) fn queued_stripes(&self) -> Cow<'_, [u8]> {
+        let mut stripes = Cow::from(self.queue.as_ref().map_or(&[][..], |queue| &queue.stripes));
+        if let Some(watches) = &self.watches {
+            stripes.to_mut().extend(watches.stripes());
+        }
+        stripes
     }
 }

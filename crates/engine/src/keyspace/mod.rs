@@ -33,6 +33,7 @@ pub(crate) use stripe::{Db, Stripe};
 pub use transaction::Locks;
 pub(crate) use watch::Watches;
 
+use crate::client::Queue;
 use crate::effects::{Lane, Pending, Position};
 use crate::locking::Held;
 use crate::pubsub::Message;
@@ -76,6 +77,7 @@ pub struct Keyspace<'e> {
     pub(crate) author: u64,
     pub(crate) stopwatch: Stopwatch,
     pub(crate) monitored: bool,
+    pub(crate) spare_queue: Option<Box<Queue>>,
     /// A running mean of the records found.
     pub(crate) usual_record_bytes: usize,
     /// In cluster mode, an executor's copy of the routes, and whether the lease has been seen to
@@ -121,6 +123,7 @@ impl<'e> Keyspace<'e> {
             author: 0,
             stopwatch: Stopwatch::default(),
             monitored: false,
+            spare_queue: None,
             usual_record_bytes: 0,
             routes: None,
             leased: false,
