@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use crate::Result;
+use crate::workloads::SPEED;
 
 pub const USAGE: &str = "\
 Usage: scripts/bench [OPTION]... [FILTER]...
        scripts/bench [OPTION]... sweep [FAMILY | SIZE | COMMAND]...
 
 A filter is a group (strings), a row (get-16, strings/get-16) or the start of
-either followed by a star (get-*). Without one, every row runs.
+either followed by a star (get-*). The filter speed stands for all groups in
+the main table of speeds. Without a filter, every row runs.
 
 The sweep times every data command at several sizes: try sweep lists 10k lpos.
 
@@ -50,6 +52,7 @@ impl Options {
                 "--only-mooli" => options.only_mooli = true,
                 "--only-peers" => options.only_peers = true,
                 _ if arg.starts_with('-') => return Err(format!("unknown option {arg}").into()),
+                "speed" => options.filters.extend(SPEED.iter().map(|group| group.name.into())),
                 _ => options.filters.push(arg),
             }
         }

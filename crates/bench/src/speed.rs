@@ -5,13 +5,15 @@
 
 use std::time::Duration;
 
-use crate::Result;
+use mooli_testkit::Server;
+
 use crate::contender::{Contender, blame, wait_for_saves};
 use crate::deployment::Deployment;
-use crate::load::{Generator, Tally};
+use crate::load::{Generator, Tally, Traffic};
 use crate::options::Options;
 use crate::report::Report;
 use crate::workloads::{Group, Row, SPEED};
+use crate::{Result, system};
 
 pub const PERCENTILES: [f64; 3] = [50.0, 99.0, 99.9];
 
@@ -80,6 +82,17 @@ impl Turns {
 
     fn unbroken(quick: bool) -> Self {
         Self { rounds: 1, length: Duration::from_secs(if quick { 1 } else { 6 }) }
+    }
+
+    /// The commands per second of CPU of servers that hold so many keys.
+    pub fn compare(self, traffic: &Traffic, servers: &[(&Server, u64)]) -> Result<Vec<f64>> {
+        let connect = |(server, keys): &(&Server, u64)| Generator::random(server, traffic, *keys);
+        let mut generators = servers.iter().map(connect).collect::<Result<Vec<_>>>()?;
+        let speeds = self.take(servers.len(), |index, length| {
+            let cpu = || system::cpu_time(servers[index].0.pid());
+            Speed::measure(cpu, || generators[index].run_for(length)?.without_nulls())
+        })?;
+        Ok(speeds.iter().map(|speed| speed.commands_per_cpu_second).collect())
     }
 
     /// Calls `turn(server, length)` in rounds, and returns each server's medians.

@@ -10,7 +10,7 @@ use super::{Scenario, milliseconds};
 use crate::contender::Contender;
 use crate::load::{Generator, Traffic, load};
 use crate::report::{Figure, Target};
-use crate::speed::median;
+use crate::speed::Turns;
 use crate::{Result, system};
 
 const SET: &str = "SET key:{key} {32B}";
@@ -30,21 +30,15 @@ fn cpu_seconds<'a>(servers: impl IntoIterator<Item = &'a Server>) -> Result<f64>
     Ok(system::cpu_time_of(servers)?.as_secs_f64())
 }
 
-/// The two take short turns, and the figure is the median over those.
 fn overhead(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
-    let (keys, turns) = (1_000_000 / divisor, if divisor == 1 { 15 } else { 5 });
+    let keys = 1_000_000 / divisor;
     let (standalone, cluster) = (contender.start("")?, contender.start_cluster(1, 0, "")?);
     let servers = [&standalone, &cluster.nodes[0]];
     servers.iter().try_for_each(|server| load(server, SET, keys).map(drop))?;
     let added_percent = |commands| {
-        let cost = |server| -> Result<f64> {
-            let mut generator = Generator::random(server, &Traffic::new(commands), keys)?;
-            let before = cpu_seconds([server])?;
-            let tally = generator.run_for(Duration::from_millis(150))?;
-            Ok((cpu_seconds([server])? - before) / tally.commands as f64)
-        };
-        let turn = |_| Ok(cost(servers[1])? / cost(servers[0])?);
-        Ok((median((0..turns).map(turn).collect::<Result<_>>()?) - 1.0) * 100.0)
+        let speeds = Turns::new(divisor > 1)
+            .compare(&Traffic::new(commands), &servers.map(|server| (server, keys)))?;
+        Ok((speeds[0] / speeds[1] - 1.0) * 100.0)
     };
     ["GET key:{key}", SET].into_iter().map(added_percent).collect()
 }

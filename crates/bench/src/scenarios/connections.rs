@@ -9,9 +9,9 @@ use mooli_testkit::{Client, Server};
 
 use super::{Scenario, pipeline};
 use crate::contender::{Contender, call};
-use crate::load::{Generator, Traffic, load};
+use crate::load::{Traffic, load};
 use crate::report::{Figure, Target};
-use crate::speed::{Speed, Turns};
+use crate::speed::Turns;
 use crate::{Result, system};
 
 pub const IDLE: Scenario = Scenario {
@@ -76,13 +76,8 @@ fn crowd(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
     let speed = |depth| {
         let connections = (CONNECTIONS / divisor) as usize;
         let traffic = Traffic::new("GET key:{key}").depth(depth).connections(connections);
-        let mut generator = Generator::random(&server, &traffic, keys)?;
         let turns = Turns { rounds: 5, length: Duration::from_millis(300 / divisor) };
-        let speeds = turns.take(1, |_, length| {
-            let cpu = || system::cpu_time(server.pid());
-            Speed::measure(cpu, || generator.run_for(length)?.without_nulls())
-        })?;
-        Ok(speeds[0].commands_per_cpu_second / 1e6)
+        Ok(turns.compare(&traffic, &[(&server, keys)])?[0] / 1e6)
     };
     [1, 16].into_iter().map(speed).collect()
 }

@@ -9,9 +9,9 @@ use mooli_testkit::Server;
 
 use super::Scenario;
 use crate::contender::Contender;
-use crate::load::{Generator, Traffic, load};
+use crate::load::{Traffic, load};
 use crate::report::{Figure, Target};
-use crate::speed::{Speed, Turns};
+use crate::speed::Turns;
 use crate::{Result, system};
 
 pub const TENFOLD: Scenario = Scenario {
@@ -34,17 +34,14 @@ const SET: &str = "SET key:{key} {16B}";
 fn run(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
     let counts = [5_000_000 / divisor, 50_000_000 / divisor];
     let servers = [contender.start("")?, contender.start("")?];
-    let sized = || servers.iter().zip(counts);
-    let mut figures =
-        sized().map(|(server, keys)| bytes_per_key(server, keys)).collect::<Result<Vec<_>>>()?;
+    let sized = [0, 1].map(|size| (&servers[size], counts[size]));
+    let mut figures = sized
+        .iter()
+        .map(|(server, keys)| bytes_per_key(server, *keys))
+        .collect::<Result<Vec<_>>>()?;
     for commands in ["GET key:{key}", SET] {
-        let connect = |(server, keys)| Generator::random(server, &Traffic::new(commands), keys);
-        let mut generators = sized().map(connect).collect::<Result<Vec<_>>>()?;
-        let speeds = Turns::new(divisor > 1).take(servers.len(), |size, length| {
-            let cpu = || system::cpu_time(servers[size].pid());
-            Speed::measure(cpu, || generators[size].run_for(length)?.without_nulls())
-        })?;
-        figures.extend(speeds.iter().map(|speed| 1e9 / speed.commands_per_cpu_second));
+        let speeds = Turns::new(divisor > 1).compare(&Traffic::new(commands), &sized)?;
+        figures.extend(speeds.iter().map(|speed| 1e9 / speed));
     }
     Ok(figures)
 }
