@@ -63,14 +63,28 @@ impl<'e> Context<'_, 'e> {
     #[inline]
     pub fn call(&mut self, words: &[&[u8]], key: Option<Key>) {
         debug_assert!(key.is_none_or(|key| key.bytes == words[1]));
-        // The time since the last command was the script's own.
-        self.keyspace.stopwatch.restart(&*self.engine.clock);
-        self.run(words, &[KeyHash(0), key.map_or(KeyHash(0), |key| key.hash)]);
+        let calls = self.keyspace.counters.commands[self.command.id].calls.get();
+        let timed = !self.is_quick(words) || self.keyspace.stopwatch.samples(calls);
+        if timed {
+            // The time since the last command was the script's own.
+            self.keyspace.stopwatch.restart(&*self.engine.clock);
+        }
+        self.perform(words, &[KeyHash(0), key.map_or(KeyHash(0), |key| key.hash)], timed);
     }
 
-    /// Like [`call`](Self::call), with the hashes of the keys known.
+    /// Like [`call`](Self::call), right after the last command and with the keys' hashes known.
     #[inline(always)]
     pub(crate) fn run(&mut self, words: &[&[u8]], hashes: &[KeyHash]) {
+        self.perform(words, hashes, true);
+    }
+
+    #[inline(always)]
+    fn is_quick(&self, words: &[&[u8]]) -> bool {
+        self.command.is_quick && words.len() <= MAX_QUICK_WORDS
+    }
+
+    #[inline(always)]
+    fn perform(&mut self, words: &[&[u8]], hashes: &[KeyHash], timed: bool) {
         let (command, start) = (self.command, self.reply.bytes.len());
         // The stream must replay under any `rename-command`, and must not give a secret name away.
         let declared;
@@ -84,7 +98,7 @@ impl<'e> Context<'_, 'e> {
         let names = 1 + u32::from(command.parent.is_some());
         let args = Args::new(words, hashes, names, self.engine.placement);
         let clock = &*self.engine.clock;
-        let quick = command.is_quick && words.len() <= MAX_QUICK_WORDS;
+        let quick = self.is_quick(words);
         if !quick {
             self.keyspace.stopwatch.settle(clock);
         }
@@ -110,6 +124,9 @@ impl<'e> Context<'_, 'e> {
         self.session.commands += u64::from(!self.session.is_parked());
         let counters = &self.keyspace.counters.commands[command.id];
         counters.calls.add(1);
+        if !timed {
+            return;
+        }
         let bytes = self.reply.bytes.len().wrapping_sub(start) | words[words.len() - 1].len();
         let Some(lap) = self.keyspace.stopwatch.lap(clock, quick && bytes <= MAX_QUICK_BYTES)
         else {

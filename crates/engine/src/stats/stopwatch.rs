@@ -3,6 +3,8 @@
 //! One command's end is the next one's start. A reading still costs a tenth of a GET, so a
 //! run of quick commands in a pipeline shares one, and each is taken to have lasted the mean.
 //! A stall anywhere in the run still reaches the slow log, under its last command.
+//!
+//! Lua runs between a script's commands, so those cannot share. Only a sample of them is timed.
 
 use std::time::Duration;
 
@@ -12,6 +14,10 @@ use crate::Clock;
 
 /// How many quick commands may share a reading.
 const MAX_RUN: u64 = 8;
+/// Odd, so that a script that makes the same call twice has both of them timed in turn.
+const SAMPLE_INTERVAL: u64 = 7;
+/// A command that has had fewer calls is always timed.
+const FEW_CALLS: u64 = 64;
 /// With a lower threshold than this, someone is looking closely, and no reading is shared.
 const CLOSE_LOOK: Duration = Duration::from_millis(1);
 
@@ -40,6 +46,12 @@ impl Stopwatch {
             .unwrap_or(Duration::MAX);
         self.slow_ticks = (threshold.div_duration_f64(clock.span(SAMPLE)) * SAMPLE as f64) as u64;
         self.max_run = if threshold < CLOSE_LOOK { 1 } else { MAX_RUN };
+    }
+
+    /// Whether to time a script's quick command, which has had this many `calls` so far.
+    #[inline]
+    pub fn samples(&self, calls: u64) -> bool {
+        calls < FEW_CALLS || calls.is_multiple_of(SAMPLE_INTERVAL) || self.max_run == 1
     }
 
     /// Starts afresh. The next command is timed by itself.

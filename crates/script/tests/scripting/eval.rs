@@ -207,3 +207,28 @@ fn only_the_least_recently_used_eval_scripts_are_evicted() {
     rig.send("", "CONFIG RESETSTAT");
     assert!(rig.send("", "INFO stats")[0].contains("evicted_scripts:0"));
 }
+
+#[test]
+fn samples_stand_for_a_scripts_quick_commands_unless_someone_looks_closely() {
+    let (mut rig, script) = (rig(), "for i = 1, 99 do redis.call('INCR', 'n') end");
+    eval(&mut rig, script, &[]);
+    let histogram = rig.send("", "LATENCY HISTOGRAM incr").concat();
+    assert!(histogram.contains(r#""calls", 99"#) && histogram.ends_with(", 99]]]"), "{histogram}");
+    rig.configure("slowlog-log-slower-than", "0");
+    eval(&mut rig, script, &[]);
+    assert_eq!(rig.send("", "SLOWLOG GET -1").concat().matches(r#"["INCR", "n"]"#).count(), 99);
+}
+
+#[test]
+fn declared_keys_and_others_are_found_in_any_database() {
+    let script = "
+        for _, key in ipairs{KEYS[2], KEYS[1], KEYS[6], 'other'} do redis.call('APPEND', key, key) end
+        redis.call('SELECT', 1)
+        redis.call('SET', KEYS[1], redis.call('ECHO', KEYS[2]))
+        return redis.call('MGET', KEYS[1], KEYS[2])";
+    let mut rig = rig();
+    rig.send("", "MSET a 1 b 2");
+    let words = ["EVAL", script, "6", "a", "b", "c", "d", "e", "f"].map(str::as_bytes);
+    assert_eq!(rig.call("", &words), [r#"["b", nil]"#]);
+    assert_eq!(rig.send("", "MGET a b f other"), [r#"["1a", "2b", "f", "other"]"#]);
+}
