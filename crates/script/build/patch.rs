@@ -62,7 +62,6 @@ const EDITS: &[Edit] = &[
 
     // Short scripts fill and empty the table of strings; it should not be resized on each cycle.
     edit("lgc.c", "g->strt.size/4", "g->strt.size/16"),
-    edit("lgc.c", "(g->estimate/100) * g->gcpause", "@ + MOOLI_MIN_GARBAGE_BYTES"),
 
     // Each instruction's handler jumps to the next, which processors predict better than one switch.
     edit("lvm.c", "const Instruction i = *pc++;", "MOOLI_HANDLERS; Instruction i = *pc++;"),

@@ -67,11 +67,6 @@ static inline void mooli_fill_buffer(luaL_Buffer *buffer, const char **text, siz
   buffer->p += taken, *text += taken, *length -= taken;
 }
 
-/* The collector */
-
-/* Short scripts leave a heap so small that Lua would mark it again after every few hundred runs. */
-#define MOOLI_MIN_GARBAGE_BYTES (128 << 10)
-
 /* The virtual machine */
 
 /* Without optimisation, inlining would only deepen the native stack. */

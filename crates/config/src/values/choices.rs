@@ -82,13 +82,6 @@ choices! {
     }
 }
 
-impl MaxmemoryPolicy {
-    /// Whether keys record how often they are used, instead of how recently.
-    pub fn is_lfu(self) -> bool {
-        matches!(self, Self::VolatileLfu | Self::AllKeysLfu)
-    }
-}
-
 impl Permission {
     /// Whether a connection may, given that it is or is not from loopback or a Unix socket.
     pub fn allows(self, is_local: bool) -> bool {

@@ -41,11 +41,6 @@ fn change<T>(
     Ok(result)
 }
 
-fn too_many_words(args: Args) -> Error {
-    let before = "ERR unknown subcommand or wrong number of arguments for '";
-    Error::quoting(before, args.words()[1], "'. Try FUNCTION HELP.")
-}
-
 const LOAD: Command = Command::new("load", load)
     .summary("Adds a library, and returns its name.")
     .syntax("[REPLACE] code")
@@ -90,7 +85,7 @@ const FLUSH: Command = Command::new("flush", flush)
 
 fn flush(cx: &mut Context, args: Args) -> Result<()> {
     if args.len() > 1 {
-        return Err(too_many_words(args));
+        return Err(args.bad_subcommand());
     }
     flush_mode(args, "ERR FUNCTION FLUSH only supports SYNC|ASYNC option")?;
     change(cx, |libraries, _| Ok(std::mem::take(libraries)))?;
@@ -117,7 +112,7 @@ const RESTORE: Command = Command::new("restore", restore)
 
 fn restore(cx: &mut Context, mut args: Args) -> Result<()> {
     if args.len() > 2 {
-        return Err(too_many_words(args));
+        return Err(args.bad_subcommand());
     }
     let payload = args.bytes()?;
     let policies =

@@ -8,7 +8,6 @@
 //! Lua 5.1 cannot collect garbage from inside its allocator. Passing the limit therefore only
 //! brings the next poll forward, where a full collection tells live data from garbage.
 
-use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::hash::{BuildHasher, RandomState};
@@ -16,6 +15,7 @@ use std::ptr;
 
 use mlua_sys as ffi;
 
+use super::blocks::Blocks;
 use super::{Companion, Fault, Lua, mooli_collect};
 
 const MAX_BUDGET: usize = 10_000;
@@ -23,7 +23,8 @@ const MAX_BUDGET: usize = 10_000;
 const BYTES_PER_POLL: usize = 1 << 32;
 /// Only blocks this large are ever refused. Lua allocates small ones where it could not recover.
 const LARGE_BLOCK_BYTES: usize = 64 << 10;
-const ALIGNMENT: usize = 8;
+/// About one cycle's garbage. None in a debug build, so that sanitizers see every block freed.
+const KEPT_BLOCK_BYTES: usize = if cfg!(debug_assertions) { 0 } else { 256 << 10 };
 
 /// Why a script was ended from outside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +50,7 @@ pub(super) struct Meter {
     /// What they may never reach.
     refuse_at_bytes: Cell<usize>,
     stop: Cell<Option<Stop>>,
+    blocks: Blocks,
 }
 
 impl Meter {
@@ -63,6 +65,7 @@ impl Meter {
             collect_at_bytes: Cell::new(usize::MAX),
             refuse_at_bytes: Cell::new(usize::MAX),
             stop: Cell::new(None),
+            blocks: Blocks::new(KEPT_BLOCK_BYTES),
         }
     }
 
@@ -92,34 +95,15 @@ pub(super) unsafe extern "C" fn allocate(
 ) -> *mut c_void {
     // SAFETY: `State::new` passed the companion, which outlives the state.
     let meter = unsafe { &(*companion.cast::<Companion>()).meter };
-    // SAFETY: Lua passes the size that the block was allocated with.
-    let old = unsafe { Layout::from_size_align_unchecked(old_bytes, ALIGNMENT) };
     let total_bytes = (meter.used_bytes.get() - old_bytes).saturating_add(new_bytes);
-    if new_bytes == 0 {
-        if !block.is_null() {
-            meter.used_bytes.set(total_bytes);
-            // SAFETY: the block came from this function, with this layout.
-            unsafe { alloc::dealloc(block.cast(), old) };
-        }
-        return ptr::null_mut();
-    }
     let unusual = new_bytes >= LARGE_BLOCK_BYTES || total_bytes > meter.collect_at_bytes.get();
     if unusual && new_bytes > old_bytes && !meter.admits_unusual(new_bytes, total_bytes) {
         return ptr::null_mut();
     }
-    // SAFETY: the size is not zero. It is that of a Rust slice plus a header, or below the limit.
-    let (new, moved) = unsafe {
-        let new = Layout::from_size_align_unchecked(new_bytes, ALIGNMENT);
-        match block.is_null() {
-            true => (new, alloc::alloc(new)),
-            false => (new, alloc::realloc(block.cast(), old, new_bytes)),
-        }
-    };
-    if moved.is_null() {
-        alloc::handle_alloc_error(new);
-    }
     meter.used_bytes.set(total_bytes);
-    moved.cast()
+    // SAFETY: Lua passes the size that the block has. The new one is that of a Rust slice plus a
+    // header, or below the limit.
+    unsafe { meter.blocks.resize(block.cast(), old_bytes, new_bytes).cast() }
 }
 
 /// Called by Lua's own code when the budget is spent. Non-zero tells it to unwind.

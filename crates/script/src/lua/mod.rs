@@ -11,6 +11,7 @@
 
 #![allow(unsafe_code)]
 
+mod blocks;
 mod frames;
 mod meter;
 mod native;

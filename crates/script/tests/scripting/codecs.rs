@@ -15,6 +15,9 @@ fn cjson_gives_known_answers() {
             ("cjson.encode{[100] = 1}", "Cannot serialise table: excessively sparse array"),
             ("cjson.encode(0/0)", "Cannot serialise number: must not be NaN or Inf"),
             (r#"return cjson.decode('"\\ud83d\\ude00"')"#, r"\xf0\x9f\x98\x80"),
+            (r#"return cjson.decode('"a\\u0041\\/b\\u00e9c"')"#, r"aA/b\xc3\xa9c"),
+            (r#"cjson.decode('"ab')"#, "found unexpected end of string at character 4"),
+            (r#"cjson.decode('"a\\nb')"#, "found unexpected end of string at character 6"),
             (r#"cjson.decode('"\\ud83d"')"#, "found invalid unicode escape code at character 2"),
             (
                 "cjson.decode('[1 2]')",

@@ -191,49 +191,48 @@ impl Decoder<'_> {
     }
 
     fn string(&mut self) -> Token {
-        self.at += 1;
-        self.unescaped.clear();
-        loop {
-            let rest = &self.text[self.at..];
-            let Some(length) = plain_length(rest) else {
-                self.token_start = self.text.len();
-                return Token::Invalid("unexpected end of string");
-            };
-            self.at += length;
-            if rest[length] == b'"' {
-                self.at += 1;
-                if self.unescaped.is_empty() {
-                    self.lua.push_bytes(&rest[..length]);
-                } else {
-                    self.unescaped.extend_from_slice(&rest[..length]);
-                    self.lua.push_bytes(self.unescaped);
-                }
-                return Token::String;
+        let (text, start) = (self.text, self.at + 1);
+        let mut at = memchr::memchr2(b'"', b'\\', &text[start..]).map_or(text.len(), |n| start + n);
+        let mut content = &text[start..at];
+        if text.get(at) != Some(&b'"') {
+            self.unescaped.clear();
+            self.unescaped.extend_from_slice(content);
+            if let Err(reason) = unescape_until_quote(text, &mut at, self.unescaped) {
+                self.token_start = at;
+                return Token::Invalid(reason);
             }
-            if length > 0 {
-                self.unescaped.extend_from_slice(&rest[..length]);
-            }
-            match unescape(&rest[length..]) {
-                Ok((character, length)) => {
-                    let mut buffer = [0; 4];
-                    let bytes = character.encode_utf8(&mut buffer).bytes();
-                    bytes.for_each(|byte| self.unescaped.push(byte));
-                    self.at += length;
-                }
-                Err(reason) => {
-                    self.token_start = self.at;
-                    return Token::Invalid(reason);
-                }
-            }
+            content = self.unescaped;
         }
+        self.lua.push_bytes(content);
+        self.at = at + 1;
+        Token::String
     }
 }
 
-/// Where the first quote or backslash is. Most are too near for a vector search to pay.
+/// Moves `at` to the closing quote, or to the fault. Escapes come too close together for a vector
+/// search between them to pay.
 #[inline]
-fn plain_length(text: &[u8]) -> Option<usize> {
-    let near = text.iter().take(12).position(|byte| matches!(byte, b'"' | b'\\'));
-    near.or_else(|| memchr::memchr2(b'"', b'\\', text))
+fn unescape_until_quote(
+    text: &[u8],
+    at: &mut usize,
+    output: &mut Vec<u8>,
+) -> Result<(), &'static str> {
+    loop {
+        let (byte, length) = match *text.get(*at).ok_or("unexpected end of string")? {
+            b'"' => return Ok(()),
+            b'\\' => match unescape(&text[*at..])? {
+                (ascii @ ..='\x7f', length) => (ascii as u8, length),
+                (wide, length) => {
+                    output.extend_from_slice(wide.encode_utf8(&mut [0; 4]).as_bytes());
+                    *at += length;
+                    continue;
+                }
+            },
+            plain => (plain, 1),
+        };
+        output.push(byte);
+        *at += length;
+    }
 }
 
 /// The character for the escape that `text` begins with, and the escape's length.

@@ -76,7 +76,8 @@ impl Encoder<'_> {
             self.lua.afford(self.output.len())?;
             self.output.extend_from_slice(&text[..at]);
             let byte = usize::from(text[at]);
-            self.output.extend_from_slice(&[b'\\', ESCAPES[byte]]);
+            self.output.push(b'\\');
+            self.output.push(ESCAPES[byte]);
             if ESCAPES[byte] == b'u' {
                 self.output.extend_from_slice(&[b'0', b'0', HEX[byte >> 4], HEX[byte & 15]]);
             }
