@@ -1,7 +1,19 @@
 //! Reads a fuzzer's bytes as decisions.
 
 /// Bytes from this one up separate steps, so that a mutation in one step leaves the rest alone.
-const SEPARATOR: u8 = 0xf0;
+const SEPARATOR: u8 = 0xf8;
+
+/// A mutator for inputs made of steps. Any bytes are valid steps, so half of the time it tries many
+/// new ones, perhaps after a known start, where libFuzzer would run them all again to change one.
+pub fn mutate_steps(data: &mut [u8], size: usize, max_size: usize, seed: u32) -> usize {
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    if random.bool() {
+        return libfuzzer_sys::fuzzer_mutate(data, size, max_size);
+    }
+    let kept = if random.bool() { 0 } else { random.usize(..=size.min(max_size / 2)) };
+    random.fill(&mut data[kept..max_size]);
+    max_size
+}
 
 /// Once its bytes run out every choice is the first, so the plainest option should come first.
 pub struct Choices<'a>(pub &'a [u8]);

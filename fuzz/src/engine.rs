@@ -50,6 +50,11 @@ pub fn call(rig: &mut Rig, words: &[&[u8]]) -> Value {
     reply
 }
 
+/// The reply to [`Rig::inspect`].
+pub fn inspect(rig: &Rig, db: usize, words: &[&[u8]]) -> Value {
+    replies(&rig.inspect(db, words)).remove(0)
+}
+
 /// The result of a script that must not fail. It may call `same` to compare two values deeply.
 pub fn eval(script: &str, args: &[&[u8]]) -> Value {
     const SAME: &str = "

@@ -7,7 +7,7 @@ mod value;
 
 use std::time::Duration;
 
-pub use choices::Choices;
+pub use choices::{Choices, mutate_steps};
 use rustix::time::{ClockId, clock_gettime};
 pub use value::Value;
 

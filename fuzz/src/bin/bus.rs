@@ -255,4 +255,8 @@ fn run(input: &[u8]) {
     }
 }
 
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mooli_fuzz::mutate_steps(data, size, max_size, seed)
+});
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| promptly(|| run(input)));

@@ -15,18 +15,23 @@ fn commands(
     limits: Limits,
 ) -> (Vec<Vec<Vec<u8>>>, Option<ProtocolError>) {
     let (mut parser, mut found, mut start, mut end) = (Parser::default(), Vec::new(), 0, 0);
+    let mut earliest_end = 0;
     loop {
         let mut args = Vec::new();
         let (len, words) = match parser.parse(&input[start..end], limits, &mut args) {
             Ok(Parsed::Command(len)) => (len, args.iter().map(|arg| arg.to_vec()).collect()),
             Ok(Parsed::Inline(len, words)) => (len, words),
             Ok(Parsed::Incomplete) if end < input.len() => {
+                if let Some(awaited) = parser.awaited(&input[start..end]) {
+                    assert!(awaited.len <= limits.max_bulk_bytes);
+                    earliest_end = end + awaited.missing;
+                }
                 end = input.len().min(end + step);
                 continue;
             }
             unfinished => return (found, unfinished.err()),
         };
-        assert!(len > 0 && start + len <= end);
+        assert!(len > 0 && (earliest_end..=end).contains(&(start + len)));
         found.push(words);
         start += len;
     }

@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::io;
 
 use mooli_engine::acl::Services;
-use mooli_fuzz::Value;
-use mooli_fuzz::engine::replies;
+use mooli_fuzz::engine::inspect;
 use mooli_transcript::Rig;
 
 thread_local!(pub static FILE: RefCell<Vec<u8>> = RefCell::default());
@@ -22,9 +21,7 @@ pub const SERVICES: Services = Services {
 
 /// Panics unless the users survive being saved and loaded.
 pub fn check_users(rig: &Rig) {
-    let acl = |word: &[u8]| -> Value {
-        replies(&rig.inspect(0, &[b"ACL", word])).remove(0).ok().unwrap()
-    };
+    let acl = |word: &[u8]| inspect(rig, 0, &[b"ACL", word]).ok().unwrap();
     let before = acl(b"LIST");
     acl(b"SAVE");
     acl(b"LOAD");

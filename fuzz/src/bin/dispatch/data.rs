@@ -1,7 +1,7 @@
 //! The values that keys start with, and what is compared of them at the end.
 
 use mooli_fuzz::Value;
-use mooli_fuzz::engine::{check_payload, replies};
+use mooli_fuzz::engine::{check_payload, inspect};
 use mooli_transcript::Rig;
 
 use crate::words::KEYS;
@@ -52,31 +52,18 @@ fn replicated(value: &Value) -> Value {
     }
 }
 
-fn ask(rig: &Rig, db: usize, words: &[&[u8]]) -> Value {
-    replies(&rig.inspect(db, words)).remove(0)
-}
-
 /// Panics unless every value could be loaded from a snapshot, and `copy` agrees on what
-/// [`Rig::data`] leaves out: fields' deadlines, pending entries and libraries.
+/// [`Rig::check_replay`] leaves out: libraries, and the lag and delivery times of streams.
 pub fn check_details(original: &Rig, copy: &Rig) {
-    let compare = |db, words: &[&[u8]]| {
-        let [one, other] = [original, copy].map(|rig| replicated(&ask(rig, db, words)));
-        assert!(one == other, "{}\n{one:?}\n{other:?}", words.join(&b' ').escape_ascii());
-    };
     assert_eq!(*original.engine.libraries.lock(), *copy.engine.libraries.lock());
     for db in 0..original.engine.databases {
-        for key in ask(original, db, &[b"KEYS", b"*"]).items().iter().map(Value::bytes) {
-            let Value::Bulk(payload) = ask(original, db, &[b"DUMP", key]) else { continue };
-            match check_payload(&payload).kind().name() {
-                "stream" => compare(db, &[b"XINFO", b"STREAM", key, b"FULL", b"COUNT", b"9"]),
-                "hash" => {
-                    let fields = ask(original, db, &[b"HKEYS", key]);
-                    let count = fields.items().len().to_string();
-                    let mut words = vec![b"HPEXPIRETIME", key, b"FIELDS", count.as_bytes()];
-                    words.extend(fields.items().iter().map(Value::bytes));
-                    compare(db, &words);
-                }
-                _ => {}
+        for key in inspect(original, db, &[b"KEYS", b"*"]).items().iter().map(Value::bytes) {
+            let payload = inspect(original, db, &[b"DUMP", key]);
+            if check_payload(payload.bytes()).kind().name() == "stream" {
+                let words = [b"XINFO", &b"STREAM"[..], key, b"FULL", b"COUNT", b"9"];
+                let [one, other] =
+                    [original, copy].map(|rig| replicated(&inspect(rig, db, &words)));
+                assert_eq!(one, other);
             }
         }
     }

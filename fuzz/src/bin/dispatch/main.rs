@@ -74,6 +74,9 @@ struct World {
     rig: Rig,
     clients: [Client; 2],
     filled: HashSet<Vec<u8>>,
+    favourite: Group,
+    /// Commands to run at the end, as if a primary or a log had them.
+    replayed: Vec<Words>,
 }
 
 impl World {
@@ -142,11 +145,14 @@ impl World {
 
     fn speak(&mut self, who: usize, way: usize, choices: &mut Choices) {
         let size = *choices.pick(&[4, 4, 5, 5, 1, 2, 9, 12, 20, 4, 5, 3, 1, 6, 127, 140]);
-        let words = Speaker::command(choices, &self.rig);
+        let words = Speaker::command(choices, &self.rig, self.favourite);
         if is_unfair(&words) {
             return;
         }
         self.fill_new_keys(&words, size);
+        if way == 5 {
+            return self.replayed.push(words);
+        }
         let words = Vec::from_iter(words.iter().map(Vec::as_slice));
         match way {
             0..3 => self.command(who, &words, Some(RELAYS[way])),
@@ -162,7 +168,8 @@ impl World {
     }
 
     fn step(&mut self, mut choices: Choices) {
-        let (kind, who) = (choices.below(40), usize::from(choices.one_in(4)));
+        let is_first_waiting = self.clients[0].unanswered > 0;
+        let (kind, who) = (choices.below(40), usize::from(choices.one_in(5) != is_first_waiting));
         match kind {
             0..32 => self.speak(who, 31 - kind, &mut choices),
             32..35 => {
@@ -191,35 +198,51 @@ impl World {
                 self.filled.insert(key.into());
                 self.send(who, &[b"DEL", key]);
             }
-            _ => {
-                trace(|| format!("@ close {}", CLIENTS[who]));
-                if !matches!(self.rig.exchange(CLIENTS[who], &[]).1, Stop::Close | Stop::Kill) {
-                    self.rig.close(CLIENTS[who]);
-                }
-                self.clients[who] = Client::default();
-            }
+            _ => self.close(who),
         }
         for who in 0..CLIENTS.len() {
-            if self.clients[who].unanswered > 0 {
-                self.exchange(who, &[]);
+            match self.clients[who].unanswered {
+                0 => {}
+                1..4 => drop(self.exchange(who, &[])),
+                _ => {
+                    self.close(who);
+                    self.rig.inspect(0, &[b"CLIENT", b"UNPAUSE"]);
+                }
             }
         }
+    }
+
+    fn close(&mut self, who: usize) {
+        trace(|| format!("@ close {}", CLIENTS[who]));
+        if !matches!(self.rig.exchange(CLIENTS[who], &[]).1, Stop::Close | Stop::Kill) {
+            self.rig.close(CLIENTS[who]);
+        }
+        self.clients[who] = Client::default();
     }
 }
 
 fn run(input: &[u8]) {
-    let mut steps = Choices::steps(input);
-    let Some(mut first) = steps.next() else { return };
+    let Some((start, rest)) = input.split_at_checked(8) else { return };
+    let mut first = Choices(start);
     let mut rig = Rig::with_config(config(&mut first), install);
     rig.exchange(FILLER, &[]);
-    let mut world = World { rig, clients: Default::default(), filled: HashSet::new() };
-    steps.for_each(|choices| world.step(choices));
+    let (clients, filled, replayed) = Default::default();
+    let mut world = World { rig, clients, filled, favourite: words::group(&mut first), replayed };
+    Choices::steps(rest).for_each(|choices| world.step(choices));
 
     let rig = &mut world.rig;
     rig.inspect(0, &[b"CLIENT", b"UNPAUSE"]);
     let copy = rig.check_replay(install);
     data::check_details(rig, &copy);
     access::check_users(rig);
+    for words in &world.replayed {
+        trace(|| format!("replayed> {}", words.join(&b' ').escape_ascii()));
+        replies(&copy.inspect(0, &Vec::from_iter(words.iter().map(Vec::as_slice))));
+    }
 }
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    mooli_fuzz::mutate_steps(data, size, max_size, seed)
+});
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| promptly(|| run(input)));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use mooli_engine::Group;
 use mooli_engine::command::{Argument, Registered, Term};
 use mooli_fuzz::Choices;
-use mooli_fuzz::engine::{replies, sealed};
+use mooli_fuzz::engine::{inspect, sealed};
 use mooli_transcript::Rig;
 
 pub type Words = Vec<Vec<u8>>;
@@ -102,6 +102,10 @@ static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
     all.iter().chain(all.iter().filter(|command| !command.keys.is_empty())).map(Shape::of).collect()
 });
 
+pub fn group(choices: &mut Choices) -> Group {
+    choices.pick(&SHAPES).group
+}
+
 pub struct Speaker<'a, 'i> {
     choices: &'a mut Choices<'i>,
     rig: &'a Rig,
@@ -112,8 +116,11 @@ pub struct Speaker<'a, 'i> {
 }
 
 impl<'a, 'i> Speaker<'a, 'i> {
-    pub fn command(choices: &'a mut Choices<'i>, rig: &'a Rig) -> Words {
-        let shape = choices.pick(&SHAPES);
+    /// Most commands come from the `favourite` group, so that they build on each other.
+    pub fn command(choices: &'a mut Choices<'i>, rig: &'a Rig, favourite: Group) -> Words {
+        let is_any = choices.one_in(3);
+        let shapes = SHAPES.iter().filter(|shape| is_any || shape.group == favourite);
+        let shape: &Shape = choices.pick::<&Shape>(&Vec::from_iter(shapes));
         let words = shape.name.split('|').map(Vec::from).collect();
         let mut speaker = Self { choices, rig, shape, promised: None, words };
         speaker.all(&shape.arguments);
@@ -167,14 +174,14 @@ impl<'a, 'i> Speaker<'a, 'i> {
     }
 
     fn key(&mut self) -> Vec<u8> {
-        let choice = self.choices.below(6 * KEYS.len());
+        let choice = self.choices.below(20 * KEYS.len());
         let name = KEYS.get((choice / 2).wrapping_sub(1)).copied();
         [name.unwrap_or(self.shape.usual_key()), ["", "2"][choice % 2]].concat().into()
     }
 
     /// What a dumping command gives, perhaps with some bytes changed.
     fn payload(&mut self, command: &[&[u8]]) -> Vec<u8> {
-        let dumped = replies(&self.rig.inspect(0, command)).remove(0);
+        let dumped = inspect(self.rig, 0, command);
         let mut body = dumped.bytes()[..dumped.bytes().len().saturating_sub(10)].to_vec();
         while !body.is_empty() && self.choices.below(2) == 1 {
             let at = self.choices.below(body.len());
