@@ -20,6 +20,7 @@ pub mod set;
 pub mod stream;
 pub mod string;
 pub mod table;
+mod vector;
 pub mod zset;
 
 pub use blob::Blob;

@@ -25,6 +25,47 @@ pub fn matches_ignoring_case(pattern: &[u8], text: &[u8]) -> bool {
     Matcher { ignore_case: true }.whole(pattern, text)
 }
 
+/// A pattern made ready for many texts. The plain text that it starts with is compared in one step.
+#[derive(Clone, Copy)]
+pub struct Pattern<'a> {
+    prefix: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Pattern<'a> {
+    pub fn new(pattern: &'a [u8]) -> Self {
+        let plain = pattern.iter().take_while(|byte| !br"*?[\".contains(byte)).count();
+        let (prefix, rest) = pattern.split_at(plain);
+        Self { prefix, rest }
+    }
+
+    /// As [`matches`].
+    #[inline]
+    pub fn matches(self, text: &[u8]) -> bool {
+        let Some((start, after)) = text.split_at_checked(self.prefix.len()) else { return false };
+        is_same(start, self.prefix)
+            && match (self.rest, text) {
+                (b"*", _) => true,
+                (rest, []) => rest.is_empty(),
+                (rest, _) => Matcher { ignore_case: false }.rest(rest, after),
+            }
+    }
+}
+
+/// Compares texts of one length, without a call if they are short.
+#[inline]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    match a.len() {
+        0 => true,
+        4..8 => same_ends::<4>(a, b),
+        8..=16 => same_ends::<8>(a, b),
+        _ => a == b,
+    }
+}
+
 /// A stretch of pattern without a star.
 struct Run<'a> {
     source: &'a [u8],
@@ -39,9 +80,11 @@ struct Matcher {
 
 impl Matcher {
     fn whole(self, pattern: &[u8], text: &[u8]) -> bool {
-        if text.is_empty() {
-            return matches!(pattern, b"" | b"*");
-        }
+        if text.is_empty() { matches!(pattern, b"" | b"*") } else { self.rest(pattern, text) }
+    }
+
+    /// Matches what is left of a text that was not empty.
+    fn rest(self, pattern: &[u8], text: &[u8]) -> bool {
         let Some((mut pattern, mut text)) = self.strip_run(pattern, text) else {
             return false;
         };

@@ -29,9 +29,15 @@ fn elements_and_quirks() {
         ("**", "", false),
         ("a**", "a", true),
         ("A", "a", false),
+        ("user:*", "user:", true),
+        ("user:*", "user;1", false),
+        ("shop:order:*", "shop:order:1", true),
+        ("shop:order:*", "shop:ordex:1", false),
+        ("shop:order:*", "shup:order:1", false),
     ];
     for (pattern, text, expected) in cases {
         assert_eq!(matches(pattern.as_bytes(), text.as_bytes()), expected, "{pattern} on {text}");
+        assert_eq!(Pattern::new(pattern.as_bytes()).matches(text.as_bytes()), expected);
     }
 }
 
@@ -71,6 +77,8 @@ fn leftmost_placement_agrees_with_backtracking() {
     };
     for round in 0..50_000 {
         let (pattern, text) = (word(br"aabA****?[]^-\"), word(b"aaabA*]"));
+        let cut = &text[..round % (text.len() + 1)];
+        assert_eq!(Pattern::new(&pattern).matches(cut), matches(&pattern, cut));
         let matcher = Matcher { ignore_case: round % 2 == 0 };
         assert_eq!(
             matcher.whole(&pattern, &text),

@@ -10,6 +10,8 @@ use crate::file::opcode;
 use crate::put::Put;
 use crate::{checksum, value};
 
+const USUAL_BYTES: usize = 1024;
+
 fn close(mut body: Vec<u8>, version: Version) -> Vec<u8> {
     body.extend(version.number().to_le_bytes());
     body.extend(checksum::of(&body).to_le_bytes());
@@ -19,7 +21,8 @@ fn close(mut body: Vec<u8>, version: Version) -> Vec<u8> {
 /// The value of `record`, without its key and deadline.
 pub fn dump(record: &Record) -> Vec<u8> {
     let type_byte = value::type_byte(record);
-    let mut body = vec![type_byte];
+    let mut body = Vec::with_capacity(USUAL_BYTES);
+    body.push(type_byte);
     value::encode(record, &mut body);
     close(body, value::version_for(type_byte))
 }

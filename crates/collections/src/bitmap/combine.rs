@@ -1,4 +1,7 @@
-//! Bitwise operations across strings, fed one at a time. The result is as long as the longest.
+//! Bitwise operations across strings. The result is as long as the longest, and the others go on
+//! with zeros.
+
+use crate::vector::widest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -17,65 +20,79 @@ pub enum Operator {
     One,
 }
 
-#[derive(Debug)]
-pub struct Combination {
-    operator: Operator,
-    /// The running result, or the first source where that is set against the others.
-    main: Option<Vec<u8>>,
-    /// The union of the later sources; for `One`, the bits seen more than once.
-    others: Vec<u8>,
-}
+/// How much of the result is worked on at a time, so that it stays in the nearest cache.
+const STRETCH_BYTES: usize = 4096;
 
-/// Applies `operation` to `target` and `source`, as if the shorter went on with zeros.
-fn apply(target: &mut Vec<u8>, source: &[u8], operation: impl Fn(u8, u8) -> u8) {
-    target.resize(target.len().max(source.len()), 0);
-    let (both, rest) = target.split_at_mut(source.len());
-    both.iter_mut().zip(source).for_each(|(byte, &other)| *byte = operation(*byte, other));
-    rest.iter_mut().for_each(|byte| *byte = operation(*byte, 0));
-}
-
-/// Like [`apply`] for operations that a zero leaves alone, in time that follows `source` only.
-fn merge(target: &mut Vec<u8>, source: &[u8], operation: impl Fn(u8, u8) -> u8) {
-    target.iter_mut().zip(source).for_each(|(byte, &other)| *byte = operation(*byte, other));
-    target.extend_from_slice(source.get(target.len()..).unwrap_or_default());
-}
-
-impl Combination {
-    pub fn new(operator: Operator) -> Self {
-        Self { operator, main: None, others: Vec::new() }
+impl Operator {
+    pub fn combine(self, mut sources: Vec<&[u8]>) -> Vec<u8> {
+        let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
+        let (mut result, mut scratch) = (Vec::with_capacity(len), Vec::new());
+        while result.len() < len {
+            let (start, size) = (result.len(), STRETCH_BYTES.min(len - result.len()));
+            let mut parts = sources.iter_mut().map(|rest| {
+                let part;
+                (part, *rest) = rest.split_at(size.min(rest.len()));
+                part
+            });
+            result.extend_from_slice(parts.next().unwrap_or_default());
+            result.resize(start + size, 0);
+            widest(
+                #[inline(always)]
+                || self.fold(&mut result[start..], parts, &mut scratch),
+            );
+            // Sources that have ended all act alike, so one stands for them. The first is special.
+            let mut has_ended = false;
+            let ended = sources
+                .extract_if(1.., |rest| rest.is_empty() && std::mem::replace(&mut has_ended, true));
+            ended.for_each(drop);
+        }
+        result
     }
 
-    pub fn feed(&mut self, source: &[u8]) {
-        let Some(main) = &mut self.main else {
-            self.main = Some(source.to_vec());
-            return;
-        };
-        match self.operator {
-            Operator::And => apply(main, source, |a, b| a & b),
-            Operator::Or | Operator::Not => merge(main, source, |a, b| a | b),
-            Operator::Xor => merge(main, source, |a, b| a ^ b),
-            Operator::Diff | Operator::Diff1 | Operator::AndOr => {
-                merge(&mut self.others, source, |a, b| a | b)
-            }
-            Operator::One => {
-                self.others.resize(self.others.len().max(source.len()), 0);
-                for ((repeated, seen), new) in self.others.iter_mut().zip(&*main).zip(source) {
-                    *repeated |= seen & new;
+    /// Turns a stretch of the first source into that of the result.
+    #[inline(always)]
+    fn fold<'a>(
+        self,
+        main: &mut [u8],
+        others: impl Iterator<Item = &'a [u8]>,
+        extra: &mut Vec<u8>,
+    ) {
+        // The union of the others; for `One`, the bits seen more than once.
+        extra.clear();
+        if matches!(self, Self::Diff | Self::Diff1 | Self::AndOr | Self::One) {
+            extra.resize(main.len(), 0);
+        }
+        let mut shortest = main.len();
+        for other in others {
+            shortest = shortest.min(other.len());
+            match self {
+                Self::And => apply(main, other, |a, b| a & b),
+                Self::Or | Self::Not => apply(main, other, |a, b| a | b),
+                Self::Xor => apply(main, other, |a, b| a ^ b),
+                Self::Diff | Self::Diff1 | Self::AndOr => apply(extra, other, |a, b| a | b),
+                Self::One => {
+                    for ((repeated, seen), new) in extra.iter_mut().zip(&mut *main).zip(other) {
+                        *repeated |= *seen & new;
+                        *seen |= new;
+                    }
                 }
-                merge(main, source, |a, b| a | b);
             }
         }
-    }
-
-    pub fn finish(self) -> Vec<u8> {
-        let mut main = self.main.unwrap_or_default();
-        match self.operator {
-            Operator::And | Operator::Or | Operator::Xor => {}
-            Operator::Not => main.iter_mut().for_each(|byte| *byte = !*byte),
-            Operator::Diff | Operator::One => apply(&mut main, &self.others, |a, b| a & !b),
-            Operator::Diff1 => apply(&mut main, &self.others, |a, b| !a & b),
-            Operator::AndOr => apply(&mut main, &self.others, |a, b| a & b),
+        match self {
+            Self::Or | Self::Xor => {}
+            Self::And => main[shortest..].fill(0),
+            Self::Not => main.iter_mut().for_each(|byte| *byte = !*byte),
+            Self::Diff | Self::One => apply(main, extra, |a, b| a & !b),
+            Self::Diff1 => apply(main, extra, |a, b| !a & b),
+            Self::AndOr => apply(main, extra, |a, b| a & b),
         }
-        main
+    }
+}
+
+/// Applies `operation` to as much of `target` as `source` covers.
+#[inline(always)]
+fn apply(target: &mut [u8], source: &[u8], operation: impl Fn(u8, u8) -> u8) {
+    for (byte, &other) in target.iter_mut().zip(source) {
+        *byte = operation(*byte, other);
     }
 }

@@ -8,8 +8,10 @@ mod tests;
 
 use std::ops::Range;
 
-pub use combine::{Combination, Operator};
+pub use combine::Operator;
 pub use field::{FieldType, Overflow};
+
+use crate::vector::widest;
 
 pub fn get(bytes: &[u8], offset: u64) -> bool {
     bytes.get((offset / 8) as usize).is_some_and(|byte| byte << (offset % 8) >= 0x80)
@@ -38,25 +40,23 @@ pub fn count(bytes: &[u8], bits: Range<u64>) -> u64 {
 }
 
 fn count_bytes(bytes: &[u8]) -> u64 {
-    #[inline(always)]
-    fn portable(bytes: &[u8]) -> u64 {
-        let (words, rest) = bytes.as_chunks();
-        let words = words.iter().map(|&word| u64::from(u64::from_ne_bytes(word).count_ones()));
-        words.sum::<u64>() + rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
-    }
-
-    // The baseline x86-64 target has no instruction for counting bits.
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        #[target_feature(enable = "avx2,popcnt")]
-        fn wide(bytes: &[u8]) -> u64 {
-            portable(bytes)
-        }
-        #[allow(unsafe_code)]
-        // SAFETY: the processor has both features that `wide` is compiled for.
-        return unsafe { wide(bytes) };
-    }
-    portable(bytes)
+    // A wide load that straddles two cache lines costs double.
+    let (head, aligned) = bytes.split_at(bytes.as_ptr().align_offset(64).min(bytes.len()));
+    let ones = |word: u64| u64::from(word.count_ones());
+    widest(
+        #[inline(always)]
+        || {
+            let mut total = 0;
+            for part in [head, aligned] {
+                let (words, rest) = part.as_chunks();
+                for &word in words {
+                    total += ones(u64::from_ne_bytes(word));
+                }
+                total += ones(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+            }
+            total
+        },
+    )
 }
 
 /// The first of `bits`, which lie within `bytes`, that equals `bit`.

@@ -43,10 +43,10 @@ fn operators_agree_with_their_definitions() {
     use Operator::*;
     let rng = &mut Rng::with_seed(2);
     for operator in [And, Or, Xor, Not, Diff, Diff1, AndOr, One].repeat(15) {
-        let sources: Vec<_> = (0..rng.u8(1..5)).map(|_| any_bytes(rng)).collect();
-        let mut combination = Combination::new(operator);
-        sources.iter().for_each(|source| combination.feed(source));
-        let result = combination.finish();
+        let sources: Vec<_> = (0..rng.u8(1..5))
+            .map(|_| any_bytes(rng).repeat(if rng.u8(..4) == 0 { 30 } else { 1 }))
+            .collect();
+        let result = operator.combine(sources.iter().map(Vec::as_slice).collect());
         assert_eq!(Some(result.len()), sources.iter().map(Vec::len).max());
         for at in 0..result.len() as u64 * 8 {
             let first = get(&sources[0], at);

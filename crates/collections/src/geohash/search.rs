@@ -33,6 +33,10 @@ impl Area {
     /// The distance in meters from the centre to `point`, if that lies in the area.
     pub fn distance_within(&self, point: Point) -> Option<f64> {
         match self.shape {
+            // No way is shorter than the one due north or south. The margin covers rounding.
+            Shape::Circle { radius } if point.meridian_meters_to(self.center) > radius + 1.0 => {
+                None
+            }
             Shape::Circle { radius } => {
                 Some(self.center.meters_to(point)).filter(|&meters| meters <= radius)
             }

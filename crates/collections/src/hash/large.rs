@@ -6,7 +6,7 @@
 use either::Either;
 
 use super::{Field, Lifetime, encode_deadline, read_deadline};
-use crate::members::{Member, Members, Place, SHORT_BYTES};
+use crate::members::{Member, Members, Place, SHORT_BYTES, Staging};
 use crate::packed::bare::{self, Bare};
 use crate::packed::{self, Encoded};
 use crate::table::{self, Slot};
@@ -254,5 +254,28 @@ impl LargeHash {
             self.timed += 1;
             self.fields.long.note_due(slot, deadline);
         }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct LargeHashBuilder(Staging<Entry>);
+
+impl LargeHashBuilder {
+    #[inline]
+    pub(super) fn push(&mut self, name: &[u8], value: Element, deadline: Option<u64>) {
+        let (hash, mut room) = (KeyHash::of(name), [0; SHORT_BYTES]);
+        match short_field(name.into(), value, &mut room).filter(|_| deadline.is_none()) {
+            Some(entry) => self.0.push_short(hash, entry),
+            None => self.0.push_long(hash, Entry::new(name, value, deadline)),
+        }
+    }
+
+    pub(super) fn finish(self) -> LargeHash {
+        let mut timed = 0;
+        let fields = self.0.finish(|entry| {
+            timed += usize::from(entry.deadline().is_some());
+            entry.deadline().unwrap_or(NEVER)
+        });
+        LargeHash { fields, timed }
     }
 }

@@ -3,16 +3,17 @@
 //!
 //! Nothing here knows the time: a field whose deadline has passed is visible until it is removed.
 
+mod builder;
 mod large;
 mod names;
 mod small;
 #[cfg(test)]
 mod tests;
 
-use std::hash::BuildHasher;
-
+pub use builder::HashBuilder;
 use either::Either;
 pub use large::LargeHash;
+use large::LargeHashBuilder;
 use small::Small;
 
 pub use crate::packed::Packing;
@@ -170,20 +171,34 @@ impl<'a> HashMut<'a> {
     /// Writes a field, and says whether it is new.
     #[inline]
     pub fn insert(&mut self, name: &[u8], value: Element, lifetime: Lifetime) -> bool {
-        self.write(name, value, lifetime, true)
-    }
-
-    #[inline]
-    fn write(&mut self, name: &[u8], value: Element, lifetime: Lifetime, search: bool) -> bool {
         if self.large().is_none() {
-            if let Some(added) =
-                small::write(self.record, name, value, lifetime, self.packing, search)
-            {
+            if let Some(added) = small::write(self.record, name, value, lifetime, self.packing) {
                 return added;
             }
             self.enlarge();
         }
         self.large().expect("the hash is large").insert(name, value, lifetime)
+    }
+
+    /// Writes names and values, and counts the new fields.
+    #[inline]
+    pub fn insert_all(&mut self, pairs: &[[&[u8]; 2]], lifetime: Lifetime) -> usize {
+        let mut added = 0;
+        if pairs.len() > 1 && self.view().is_empty() {
+            let mut builder = HashBuilder::new(self.packing, pairs.len());
+            for &[name, value] in pairs {
+                builder.push(name, value.into(), lifetime.deadline(None));
+            }
+            builder.finish(self.record);
+            added = self.view().len();
+        }
+        // If the builder met a name twice, this leaves it with its last value.
+        if added < pairs.len() {
+            for &[name, value] in pairs {
+                added += usize::from(self.insert(name, value.into(), lifetime));
+            }
+        }
+        added
     }
 
     /// Removes a field, and says whether it was there.
@@ -223,39 +238,10 @@ impl<'a> HashMut<'a> {
 
     #[cold]
     fn enlarge(&mut self) {
-        let mut large = LargeHash::default();
+        let mut large = LargeHashBuilder::default();
         for field in self.view().iter() {
-            let lifetime = field.deadline.map_or(Lifetime::Forever, Lifetime::Until);
-            large.insert(&field.name.text(), field.value, lifetime);
+            large.push(&field.name.text(), field.value, field.deadline);
         }
-        self.record.set_large(Large::Hash(large));
-    }
-}
-
-/// Builds a hash in time proportional to its size, where [`HashMut::insert`] would search a
-/// packed hash once for every field.
-pub struct HashBuilder {
-    record: Record,
-    /// A bit for each name added. Only a name whose bit is set can be a duplicate.
-    seen: [u64; 64],
-}
-
-impl HashBuilder {
-    pub fn new(key: &[u8]) -> Self {
-        Self { record: Record::empty(Kind::Hash, key), seen: [0; 64] }
-    }
-
-    /// Adds a field, and says whether it is new.
-    pub fn insert(&mut self, name: &[u8], value: Element, deadline: Option<u64>) -> bool {
-        let digest = foldhash::fast::FixedState::default().hash_one(name) as usize;
-        let (word, bit) = (&mut self.seen[digest / 64 % 64], 1 << (digest % 64));
-        let search = *word & bit != 0;
-        *word |= bit;
-        let lifetime = deadline.map_or(Lifetime::Forever, Lifetime::Until);
-        HashMut::new(&mut self.record).write(name, value, lifetime, search)
-    }
-
-    pub fn finish(self) -> Record {
-        self.record
+        self.record.set_large(Large::Hash(large.finish()));
     }
 }

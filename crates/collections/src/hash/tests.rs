@@ -105,11 +105,12 @@ fn a_scan_finds_each_lasting_field_while_the_hash_changes() {
 }
 
 fn profile(id: usize) -> Record {
-    let mut builder = HashBuilder::new(b"user:1");
+    let (mut builder, mut record) = (HashBuilder::default(), Record::empty(Kind::Hash, b"user:1"));
     for name in ["profile-name", "profile-city", "7", "profile-mail"] {
-        assert!(builder.insert(name.as_bytes(), format!("v{id:04}").as_bytes().into(), None));
+        builder.push(name.as_bytes(), format!("v{id:04}").as_bytes().into(), None);
     }
-    builder.finish()
+    builder.finish(&mut record);
+    record
 }
 
 #[test]
@@ -124,11 +125,25 @@ fn recurring_names_are_shared_and_older_hashes_still_work() {
 }
 
 #[test]
-fn the_builder_finds_duplicates_in_both_forms() {
-    let mut builder = HashBuilder::new(b"key");
-    for id in 0..700 {
-        assert!(builder.insert(format!("f{id}").as_bytes(), id.into(), None));
-        assert!(!builder.insert(format!("f{}", id / 2).as_bytes(), id.into(), None));
+fn writing_many_fields_at_once_is_like_writing_each() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for count in [2, 9, 100, 512, 513, 3000].repeat(12) {
+        let (names, longest) = ([count, usize::MAX][rng.usize(..2)], [9, 90][rng.usize(..2)]);
+        let lifetime = [Lifetime::Forever, Lifetime::Until(1 << 41)][rng.usize(..2)];
+        let mut pair = || [format!("f{}", rng.usize(..names)), "7".repeat(rng.usize(..longest))];
+        let pairs: Vec<_> = (0..count).map(|_| pair()).collect();
+        let pairs: Vec<_> =
+            pairs.iter().map(|pair| pair.each_ref().map(String::as_bytes)).collect();
+        let [mut built, mut written] = [(); 2].map(|()| Record::empty(Kind::Hash, b"key"));
+        let added = HashMut::new(&mut built).insert_all(&pairs, lifetime);
+        for &[name, value] in &pairs {
+            HashMut::new(&mut written).insert(name, value.into(), lifetime);
+        }
+        let is_packed = |record: &Record| matches!(record.contents(), Contents::Packed(_));
+        let is_ordered = is_packed(&built) && is_packed(&written);
+        let (built, written) = (Hash::new(&built), Hash::new(&written));
+        assert_eq!((added, built.len(), built.due()), (written.len(), added, written.due()));
+        assert!(!is_ordered || built.iter().eq(written.iter()));
+        assert!(pairs.iter().all(|[name, _]| built.get(name) == written.get(name)));
     }
-    assert_eq!(Hash::new(&builder.finish()).len(), 700);
 }

@@ -10,8 +10,11 @@ mod register;
 mod sparse;
 #[cfg(test)]
 mod tests;
+mod union;
 
 pub use register::Register;
+use sparse::Bookmark;
+pub use union::Union;
 
 const REGISTERS: usize = 1 << 14;
 const MAGIC: &[u8] = b"HYLL";
@@ -70,14 +73,14 @@ impl<B: AsRef<[u8]>> Sketch<B> {
 
     /// Estimates the number of distinct elements from the registers.
     pub fn count(&self) -> Result<u64> {
-        let mut histogram = [0; 64];
         if self.is_dense() {
-            dense::groups(self.body()).flatten().for_each(|rank| histogram[usize::from(rank)] += 1);
-        } else {
-            sparse::for_each_run(self.body(), |run, rank| {
-                histogram[usize::from(rank)] += run.len() as u32
-            })?;
+            let mut union = Union::default();
+            return union.include(self).map(|()| union.count());
         }
+        let mut histogram = [0; 64];
+        sparse::for_each_run(self.body(), |run, rank| {
+            histogram[usize::from(rank)] += run.len() as u32
+        })?;
         Ok(estimate::cardinality(&histogram))
     }
 }
@@ -89,6 +92,12 @@ impl<B: AsRef<[u8]> + AsMut<[u8]>> Sketch<B> {
 
     pub fn forget_count(&mut self) {
         self.0.as_mut()[CACHE.end - 1] |= STALE;
+    }
+
+    /// Takes on the registers of a union that includes this sketch, which is dense.
+    pub fn assign_dense(&mut self, union: &Union) {
+        union.write_dense(&mut self.0.as_mut()[HEADER_BYTES..]);
+        self.forget_count();
     }
 
     /// Adds to a dense sketch, which never changes its length, and says whether it changed.
@@ -115,8 +124,17 @@ impl Sketch<Vec<u8>> {
     /// Adds to a sketch and says whether it changed. A sparse one turns dense rather than grow
     /// past `sparse_max_bytes`.
     pub fn add(&mut self, register: Register, sparse_max_bytes: usize) -> Result<bool> {
+        self.add_after(&mut Bookmark::default(), register, sparse_max_bytes)
+    }
+
+    fn add_after(
+        &mut self,
+        bookmark: &mut Bookmark,
+        register: Register,
+        sparse_max_bytes: usize,
+    ) -> Result<bool> {
         if !self.is_dense() {
-            match sparse::raise(&mut self.0, register, sparse_max_bytes)? {
+            match sparse::raise(&mut self.0, bookmark, register, sparse_max_bytes)? {
                 sparse::Raised::No => return Ok(false),
                 sparse::Raised::Yes => {
                     self.forget_count();
@@ -138,7 +156,7 @@ impl Sketch<Vec<u8>> {
     fn store_dense(&mut self, union: &Union) {
         self.0.resize(HEADER_BYTES + dense::BYTES, 0);
         self.0[ENCODING] = DENSE;
-        dense::pack(&union.ranks, &mut self.0[HEADER_BYTES..]);
+        union.write_dense(&mut self.0[HEADER_BYTES..]);
     }
 
     /// Takes on the registers of a union that includes this sketch.
@@ -146,55 +164,12 @@ impl Sketch<Vec<u8>> {
         if union.has_dense_source {
             self.store_dense(union);
         } else {
-            for (index, &rank) in union.ranks.iter().enumerate().filter(|(_, rank)| **rank != 0) {
-                self.add(Register { index, rank }, sparse_max_bytes)?;
+            let mut bookmark = Bookmark::default();
+            for register in union.raised() {
+                self.add_after(&mut bookmark, register, sparse_max_bytes)?;
             }
         }
         self.forget_count();
         Ok(())
-    }
-}
-
-/// The highest of each register over several sketches.
-#[derive(Debug)]
-pub struct Union {
-    ranks: [u8; REGISTERS],
-    has_dense_source: bool,
-}
-
-impl Default for Union {
-    fn default() -> Self {
-        Self { ranks: [0; REGISTERS], has_dense_source: false }
-    }
-}
-
-impl Union {
-    pub fn include<B: AsRef<[u8]>>(&mut self, sketch: &Sketch<B>) -> Result<()> {
-        if !sketch.is_dense() {
-            return sparse::for_each_run(sketch.body(), |run, rank| {
-                if rank != 0 {
-                    self.ranks[run].iter_mut().for_each(|highest| *highest = rank.max(*highest));
-                }
-            });
-        }
-        self.has_dense_source = true;
-        let mut ranks = [0; REGISTERS];
-        ranks
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip(dense::groups(sketch.body()))
-            .for_each(|(to, from)| *to = from);
-        self.ranks
-            .iter_mut()
-            .zip(&ranks)
-            .for_each(|(highest, &rank)| *highest = rank.max(*highest));
-        Ok(())
-    }
-
-    pub fn count(&self) -> u64 {
-        let mut histogram = [0; 64];
-        self.ranks.iter().for_each(|&rank| histogram[usize::from(rank % 64)] += 1);
-        estimate::cardinality(&histogram)
     }
 }

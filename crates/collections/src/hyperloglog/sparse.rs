@@ -19,6 +19,8 @@ pub const EMPTY: [u8; 2] = [0x7f, 0xff];
 const MAX_RANK: u8 = 32;
 const MAX_RANK_RUN: usize = 4;
 const MAX_SHORT_ZERO_RUN: usize = 64;
+/// In a sketch this long, most runs take one byte.
+const MOSTLY_SHORT_RUNS_BYTES: usize = 800;
 /// How many runs are looked at for joining after a change.
 const JOIN_STEPS: usize = 5;
 
@@ -65,24 +67,49 @@ pub fn for_each_run(mut body: &[u8], mut visit: impl FnMut(Range<usize>, u8)) ->
     if first == REGISTERS { Ok(()) } else { Err(SketchError::Corrupt) }
 }
 
-/// The run that covers a register.
-struct Place {
-    run: Run,
-    registers_before: usize,
+/// The start of a run, from which to look for later registers.
+#[derive(Clone, Copy, Default)]
+pub struct Bookmark {
     offset: usize,
-    previous_offset: usize,
+    first_register: usize,
 }
 
-fn locate(body: &[u8], index: usize) -> Result<Place> {
-    let (mut registers_before, mut offset, mut previous_offset) = (index, 0, 0);
+/// How many registers eight bytes cover, if each is a run of its own.
+#[inline]
+fn covered_by(word: [u8; 8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xff;
+    const ALTERNATE: u64 = u64::MAX / 0x101;
+    let word = u64::from_le_bytes(word);
+    let (top, second) = (word >> 7 & ONES, word >> 6 & ONES);
+    let lengths = word & (ONES * 63 - top * 60);
+    let pairs = (lengths & ALTERNATE) + (lengths >> 8 & ALTERNATE);
+    (second & !top == 0).then(|| 8 + (pairs.wrapping_mul(u64::MAX / 0xffff) >> 48) as usize)
+}
+
+/// The run that covers register `index`, and where it starts. Moves the `bookmark` to the run
+/// before that, which no change to this one displaces.
+fn locate(body: &[u8], bookmark: &mut Bookmark, index: usize) -> Result<(Run, Bookmark)> {
+    let mut at = *bookmark;
     loop {
-        let run = read(&body[offset..]).ok_or(SketchError::Corrupt)?;
-        if registers_before < run.length {
-            return Ok(Place { run, registers_before, offset, previous_offset });
+        while body.len() > MOSTLY_SHORT_RUNS_BYTES
+            && let Some(covered) = body[at.offset..].first_chunk().copied().and_then(covered_by)
+            && at.first_register + covered + MAX_SHORT_ZERO_RUN <= index
+            && body.get(at.offset + 8).is_some_and(|code| code >> 6 != 1)
+        {
+            // The run after these eight is short, so it too comes before `index`.
+            at = Bookmark { offset: at.offset + 8, first_register: at.first_register + covered };
         }
-        registers_before -= run.length;
-        previous_offset = offset;
-        offset += run.coded_bytes;
+        let run = read(&body[at.offset..]).ok_or(SketchError::Corrupt)?;
+        if index >= at.first_register + run.length {
+            *bookmark = at;
+            at.offset += run.coded_bytes;
+            at.first_register += run.length;
+        } else if at.offset > bookmark.offset || at.offset == 0 {
+            return Ok((run, at));
+        } else {
+            // The bookmark's run has been joined with later ones.
+            (at, *bookmark) = Default::default();
+        }
     }
 }
 
@@ -92,13 +119,20 @@ pub enum Raised {
     DoesNotFit,
 }
 
-/// Raises a register of `sketch`, which begins with its header.
-pub fn raise(sketch: &mut Vec<u8>, register: Register, max_bytes: usize) -> Result<Raised> {
+/// Raises a register of `sketch`, which begins with its header. Calls that share a `bookmark` must
+/// come in the order of their registers.
+pub fn raise(
+    sketch: &mut Vec<u8>,
+    bookmark: &mut Bookmark,
+    register: Register,
+    max_bytes: usize,
+) -> Result<Raised> {
     if register.rank > MAX_RANK {
         return Ok(Raised::DoesNotFit);
     }
-    let Place { run, registers_before, offset, previous_offset } =
-        locate(&sketch[HEADER_BYTES..], register.index)?;
+    let (run, Bookmark { offset, first_register }) =
+        locate(&sketch[HEADER_BYTES..], bookmark, register.index)?;
+    let registers_before = register.index - first_register;
     if run.rank >= register.rank {
         return Ok(Raised::No);
     }
@@ -112,7 +146,7 @@ pub fn raise(sketch: &mut Vec<u8>, register: Register, max_bytes: usize) -> Resu
     }
     let start = HEADER_BYTES + offset;
     sketch.splice(start..start + run.coded_bytes, pieces);
-    join_runs(sketch, HEADER_BYTES + previous_offset);
+    join_runs(sketch, HEADER_BYTES + bookmark.offset);
     Ok(Raised::Yes)
 }
 

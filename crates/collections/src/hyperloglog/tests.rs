@@ -48,6 +48,26 @@ fn a_union_has_the_registers_of_all_the_elements() {
 }
 
 #[test]
+fn a_sparse_merge_gives_the_bytes_of_adding_each_register() {
+    let rng = &mut Rng::with_seed(1);
+    for spread in [40, 300, REGISTERS].repeat(20) {
+        let [mut merged, source] = [(); 2].map(|()| {
+            let mut sketch = Sketch::default();
+            for _ in 0..rng.usize(..600) {
+                let register = Register { index: rng.usize(..spread), rank: rng.u8(1..3) };
+                sketch.add(register, SPARSE_MAX_BYTES).unwrap();
+            }
+            sketch
+        });
+        let (mut union, mut added) = (Union::default(), merged.clone());
+        union.include(&source).and(union.include(&merged)).unwrap();
+        merged.assign(&union, SPARSE_MAX_BYTES).unwrap();
+        union.raised().for_each(|register| _ = added.add(register, SPARSE_MAX_BYTES));
+        assert_eq!((merged.count(), merged.into_bytes()), (Ok(union.count()), added.into_bytes()));
+    }
+}
+
+#[test]
 fn a_change_makes_the_cached_count_stale() {
     for limit in [0, SPARSE_MAX_BYTES] {
         let mut sketch = of_numbers(0..10, limit);

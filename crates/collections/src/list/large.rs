@@ -33,6 +33,10 @@ impl LargeList {
         Self { blocks }
     }
 
+    pub(super) fn of_blocks(blocks: VecDeque<Block>) -> Self {
+        Self { blocks }
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         match (self.blocks.front(), self.blocks.back()) {
@@ -59,7 +63,7 @@ impl LargeList {
     pub(super) fn bytes_within(&self, limit: usize) -> Option<Vec<u8>> {
         let runs = || self.blocks.iter().map(Block::bytes);
         (self.blocks.len() <= 2 && runs().map(<[u8]>::len).sum::<usize>() <= limit)
-            .then(|| runs().flatten().copied().collect())
+            .then(|| runs().collect::<Vec<_>>().concat())
     }
 
     /// The elements from one end onwards, leaving out the first `skip`, fewer than all.

@@ -2,6 +2,7 @@
 //! [`LargeList`]. Both forms hold the same bytes, so changing form is a copy.
 
 mod block;
+mod builder;
 mod large;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::collections::vec_deque;
 use std::ops::Range;
 
 use block::{BLOCK_BYTES, Block};
+pub use builder::ListBuilder;
 pub use large::LargeList;
 
 use crate::packed::mirrored::{self, Mirrored};
@@ -147,6 +149,29 @@ impl<'a> ListMut<'a> {
         if let Some(list) = self.put_packed(index..index, element) {
             list.push(end, element);
         }
+    }
+
+    /// Pushes each of `elements` in turn. A packed list is moved once.
+    #[inline]
+    pub fn push_all(&mut self, end: End, elements: &[&[u8]]) {
+        let encoded = elements.iter().map(|&element| Mirrored::new(element.into()));
+        if let ([_, _, ..], Form::Packed(run)) = (elements, self.view().0) {
+            let Run { header_bytes: header, len, bytes } = run;
+            let size = encoded.clone().map(|element| element.size()).sum();
+            if bytes.len() + size <= BLOCK_BYTES {
+                let at = header + if end == End::Head { 0 } else { bytes.len() };
+                let mut gap = self.0.reshape(at..at, size);
+                for element in encoded {
+                    let own = match end {
+                        End::Head => gap.split_off_mut(gap.len() - element.size()..),
+                        End::Tail => gap.split_off_mut(..element.size()),
+                    };
+                    element.write(own.expect("the gap fits them all"));
+                }
+                return self.write_header(header, len + elements.len());
+            }
+        }
+        elements.iter().for_each(|&element| self.push(end, element.into()));
     }
 
     /// Adds an element, which then has this `index`: at most the length.

@@ -84,3 +84,23 @@ fn a_long_list_is_dense_and_gives_memory_back() {
         assert!(record.memory_bytes() < 900);
     }
 }
+
+#[test]
+fn many_elements_at_once_keep_their_order() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for (count, longest) in [(1, 9000), (3, 300), (50, 20), (2000, 20), (30, 6000)].repeat(5) {
+        let texts: Vec<_> = (0..count).map(|_| "7".repeat(rng.usize(..longest))).collect();
+        let texts: Vec<_> = texts.iter().map(String::as_bytes).collect();
+        let elements = || texts.iter().copied().map(Element::from);
+        let (mut builder, mut record) = (ListBuilder::default(), Record::empty(Kind::List, b"k"));
+        elements().for_each(|element| builder.push(element));
+        builder.finish(&mut record);
+        ListMut::new(&mut record).push_all(End::Head, &texts);
+        ListMut::new(&mut record).push_all(End::Tail, &texts);
+        let expected = elements().rev().chain(elements()).chain(elements());
+        let list = List::new(&record);
+        assert_eq!(list.len(), 3 * count);
+        assert!(list.iter().eq(expected.clone()));
+        assert!(list.walk(End::Tail, count + 1).eq(expected.rev().skip(count + 1)));
+    }
+}

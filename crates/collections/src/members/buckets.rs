@@ -66,11 +66,22 @@ fn node(position: u64, level: u32) -> usize {
     ((position >> 1 | 1 << 63) >> (63 - level)) as usize
 }
 
+/// Which of `count` buckets covers `position`.
+#[inline]
+fn bucket_of(position: u64, count: usize) -> usize {
+    let deeper = node(position, count.ilog2() + 1);
+    std::hint::select_unpredictable(deeper < 2 * count, deeper, deeper / 2) - count
+}
+
 /// The tag of each entry of a bucket, and where its bytes are.
 #[inline]
 fn layout(bucket: &Blob) -> impl Iterator<Item = (u8, Range<usize>)> + Clone {
     let heads = &bucket[..HEAD_BYTES * usize::from(bucket.tag())];
-    let mut end = heads.len();
+    spans(heads, heads.len())
+}
+
+#[inline]
+fn spans(heads: &[u8], mut end: usize) -> impl Iterator<Item = (u8, Range<usize>)> + Clone {
     heads.as_chunks().0.iter().map(move |&[tag, size]| {
         end += usize::from(size);
         (tag, end - usize::from(size)..end)
@@ -104,6 +115,64 @@ fn size_of_entry(entry: &[u8]) -> u8 {
 }
 
 impl<T: Member> Buckets<T> {
+    /// Lays out hashed entries, which `read` finds by their numbers. Repeated keys are dropped.
+    pub(super) fn build<'a>(hashed: &[(KeyHash, usize)], read: impl Fn(usize) -> &'a [u8]) -> Self {
+        let Some((first, _)) = hashed.first() else { return Self::default() };
+        let mut salts = fastrand::Rng::with_seed(first.0);
+        loop {
+            if let Some(table) = Self::try_build(hashed, &read, salts.u64(..) | 1) {
+                return table;
+            }
+        }
+    }
+
+    /// Fails if this `salt` would overfill a bucket.
+    fn try_build<'a>(
+        hashed: &[(KeyHash, usize)],
+        read: &impl Fn(usize) -> &'a [u8],
+        salt: u64,
+    ) -> Option<Self> {
+        let count = hashed.len().div_ceil(SPLIT_ABOVE);
+        let mut table = Self { buckets: VecDeque::with_capacity(count), salt, ..Self::default() };
+        // A counting sort, after which `ends` says where each bucket's entries end.
+        let mut ends = vec![0; count + 1];
+        hashed.iter().for_each(|&(hash, _)| ends[bucket_of(table.position(hash), count) + 1] += 1);
+        (1..count).for_each(|number| ends[number] += ends[number - 1]);
+        let mut sorted = vec![0; hashed.len()];
+        for &(hash, at) in hashed {
+            let end = &mut ends[bucket_of(table.position(hash), count)];
+            sorted[*end] = at << 8 | usize::from(tag(hash));
+            *end += 1;
+        }
+
+        let (mut heads, mut body, mut start) = (Vec::new(), Vec::new(), 0);
+        for &end in &ends[..count] {
+            let mut tags = [false; 256];
+            for index in start..end {
+                let (tag, entry) = (sorted[index] as u8, read(sorted[index] >> 8));
+                let is_repeat = std::mem::replace(&mut tags[usize::from(tag)], true)
+                    && spans(&heads, 0).any(|(other, bytes)| {
+                        other == tag && T::short_key(&body[bytes]) == T::short_key(entry)
+                    });
+                if !is_repeat {
+                    if heads.len() == HEAD_BYTES * usize::from(MOST) {
+                        return None;
+                    }
+                    heads.extend_from_slice(&[tag, size_of_entry(entry)]);
+                    body.extend_from_slice(entry);
+                }
+            }
+            table.len += heads.len() / HEAD_BYTES;
+            table.bytes += heads.len() + body.len();
+            table.buckets.push_back(assemble([&heads, &[], &body, &[]]));
+            heads.clear();
+            body.clear();
+            start = end;
+        }
+        table.merge_while_sparse();
+        Some(table)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len
@@ -119,9 +188,7 @@ impl<T: Member> Buckets<T> {
     /// The index of the bucket that covers `position`, if there are any.
     #[inline]
     fn locate(&self, position: u64) -> Option<usize> {
-        let count = self.buckets.len();
-        let deeper = node(position, count.checked_ilog2()? + 1);
-        Some(std::hint::select_unpredictable(deeper < 2 * count, deeper, deeper / 2) - count)
+        (!self.buckets.is_empty()).then(|| bucket_of(position, self.buckets.len()))
     }
 
     #[inline]
@@ -179,6 +246,11 @@ impl<T: Member> Buckets<T> {
         *bucket = assemble([&heads[..head], &heads[head + HEAD_BYTES..], before, after]);
         self.len -= 1;
         self.bytes -= HEAD_BYTES + bytes.len();
+        self.merge_while_sparse();
+    }
+
+    #[inline]
+    fn merge_while_sparse(&mut self) {
         while self.len < (self.buckets.len() - 1) * MERGE_BELOW && self.try_merge() {}
     }
 

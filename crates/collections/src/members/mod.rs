@@ -8,10 +8,12 @@
 //! the buckets and then the table finds each member that is present throughout.
 
 mod buckets;
+mod staging;
 
 use buckets::Buckets;
 pub(crate) use buckets::Place;
 use either::Either;
+pub(crate) use staging::Staging;
 
 use crate::table::{self, CURSOR_BITS, Slot};
 use crate::{Element, KeyHash, Stage, Table};

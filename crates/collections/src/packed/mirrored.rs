@@ -3,7 +3,7 @@
 //! Each ends with a second copy of its tag, after a second copy of its length if it is long
 //! text. An element that is only a tag needs no trailer.
 
-use super::{Element, Encoded, LONG, SIZES, long_width, read_number, write_number};
+use super::{Element, Encoded, LONG, SIZES, append_number, long_width, read_number, write_number};
 
 /// An element ready to be written with its trailer.
 #[derive(Clone, Copy)]
@@ -26,6 +26,15 @@ impl<'a> Mirrored<'a> {
         if let [length @ .., tag] = self.0.write(out) {
             write_number(self.0.number, length);
             *tag = self.0.tag;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+        self.0.append_to(out);
+        if let Some(length_bytes) = trailer_size(self.0.tag).checked_sub(1) {
+            append_number(self.0.number, length_bytes, out);
+            out.push(self.0.tag);
         }
     }
 

@@ -16,11 +16,13 @@
 pub(crate) mod bare;
 mod element;
 pub(crate) mod mirrored;
+mod seen;
 
 use std::ops::Range;
 
 use element::Form;
 pub use element::{Element, Text};
+pub(crate) use seen::Seen;
 
 use crate::Record;
 
@@ -28,6 +30,9 @@ const TINY: u8 = 0x80;
 const SHORT: u8 = 0xE4;
 const WIDE: u8 = 0xF4;
 const LONG: u8 = 0xFC;
+
+/// The room that a builder starts with.
+pub(crate) const USUAL_BYTES: usize = 512;
 
 const TINY_COUNT: i64 = (SHORT - TINY) as i64;
 /// How many integers, counted from zero, have an encoding of their own.
@@ -101,10 +106,24 @@ impl<'a> Encoded<'a> {
         rest
     }
 
+    #[inline]
+    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+        out.push(self.tag);
+        append_number(self.number, self.width.into(), out);
+        if !self.text.is_empty() {
+            out.extend_from_slice(self.text);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_tag_of(&self, bytes: &[u8]) -> bool {
+        bytes[0] == self.tag
+    }
+
     /// Whether `bytes` starts with this element, encoded the same way.
     #[inline]
     pub(crate) fn starts(&self, bytes: &[u8]) -> bool {
-        if bytes[0] != self.tag {
+        if !self.has_tag_of(bytes) {
             return false;
         }
         let width = usize::from(self.width);
@@ -237,6 +256,14 @@ pub(crate) fn write_number(mut number: u64, out: &mut [u8]) {
 }
 
 #[inline]
+pub(crate) fn append_number(number: u64, width: usize, out: &mut Vec<u8>) {
+    if width > 0 {
+        out.extend_from_slice(&number.to_le_bytes());
+        out.truncate(out.len() - 8 + width);
+    }
+}
+
+#[inline]
 fn read_number(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
@@ -244,7 +271,14 @@ fn read_number(bytes: &[u8]) -> u64 {
 #[inline]
 pub(crate) fn read_signed(bytes: &[u8]) -> i64 {
     let unused = 64 - 8 * bytes.len();
-    (read_number(bytes) << unused) as i64 >> unused
+    let number = match bytes.first_chunk().zip(bytes.last_chunk()) {
+        Some((low, high)) => {
+            let [low, high] = [low, high].map(|half| u64::from(u32::from_le_bytes(*half)));
+            low | high << (32 - unused)
+        }
+        None => read_number(bytes),
+    };
+    (number << unused) as i64 >> unused
 }
 
 #[cfg(test)]

@@ -18,6 +18,16 @@ pub(super) fn offset(width: usize, index: usize) -> usize {
     1 + index * width
 }
 
+/// The payload for distinct numbers in ascending order.
+pub(super) fn payload(numbers: &[i64]) -> Vec<u8> {
+    let Some((&least, &greatest)) = numbers.first().zip(numbers.last()) else { return Vec::new() };
+    let width = packed::signed_width(least).max(packed::signed_width(greatest));
+    let mut payload = Vec::with_capacity(offset(width, numbers.len()) + size_of::<i64>());
+    payload.push(width as u8);
+    numbers.iter().for_each(|&number| packed::append_number(number as u64, width, &mut payload));
+    payload
+}
+
 impl<'a> Integers<'a> {
     #[inline]
     pub(super) fn new(payload: &'a [u8]) -> Self {
@@ -71,6 +81,21 @@ impl<'a> Integers<'a> {
             Some(found) if found == number => Ok(low),
             found => Err(low + usize::from(found.is_some_and(|found| found < number))),
         }
+    }
+
+    /// Like [`search`](Self::search), first trying the few places from `index` on.
+    #[inline]
+    pub(super) fn search_near(self, index: usize, number: i64) -> Result<usize, usize> {
+        const STEPS: usize = 4;
+        if index == 0 || self.get(index - 1) < number {
+            for index in index..index + STEPS {
+                match (index < self.len).then(|| self.get(index)) {
+                    Some(found) if found < number => {}
+                    found => return if found == Some(number) { Ok(index) } else { Err(index) },
+                }
+            }
+        }
+        self.search(number)
     }
 
     /// The payload with a new `width`, unless that is what it has.

@@ -2,9 +2,9 @@
 
 use either::Either;
 
-use crate::members::{Member, Members, SHORT_BYTES};
+use crate::members::{Member, Members, SHORT_BYTES, Staging};
 use crate::packed::bare::{self, Bare};
-use crate::{Blob, Element, KeyHash, Stage};
+use crate::{Blob, Element, KeyHash, NEVER, Stage};
 
 /// A short member is a bare element, and a long one is its text.
 impl Member for Blob {
@@ -21,6 +21,15 @@ impl Member for Blob {
 #[inline]
 fn read<'a>(member: Either<&'a [u8], &'a Blob>) -> Element<'a> {
     member.either(bare::read, |long| long[..].into())
+}
+
+/// A member as it is laid out in a bucket, if it fits in `room`.
+#[inline]
+fn short_member<'a>(member: Element, room: &'a mut [u8]) -> Option<&'a [u8]> {
+    let member = Bare::new(member);
+    let entry = room.get_mut(..member.size())?;
+    member.write(entry);
+    Some(entry)
 }
 
 /// The boxed form of a set.
@@ -76,12 +85,9 @@ impl LargeSet {
         if self.0.find(hash, member, &text).is_some() {
             return false;
         }
-        let member = Bare::new(member);
-        let is_packed = [0; SHORT_BYTES].get_mut(..member.size()).is_some_and(|entry| {
-            member.write(entry);
-            self.0.short.try_insert(hash, entry)
-        });
-        if !is_packed {
+        let mut room = [0; SHORT_BYTES];
+        let entry = short_member(member, &mut room);
+        if !entry.is_some_and(|entry| self.0.short.try_insert(hash, entry)) {
             self.0.long.insert(hash, text[..].into());
         }
         true
@@ -99,5 +105,24 @@ impl LargeSet {
             taken(read(self.0.get(&at)));
             self.0.remove(at);
         }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct LargeSetBuilder(Staging<Blob>);
+
+impl LargeSetBuilder {
+    #[inline]
+    pub(super) fn push(&mut self, member: Element) {
+        let text = member.text();
+        let hash = KeyHash::of(&text);
+        match short_member(member, &mut [0; SHORT_BYTES]) {
+            Some(entry) => self.0.push_short(hash, entry),
+            None => self.0.push_long(hash, text[..].into()),
+        }
+    }
+
+    pub(super) fn finish(self) -> LargeSet {
+        LargeSet(self.0.finish(|_| NEVER))
     }
 }

@@ -7,6 +7,7 @@
 //!
 //! Any other set is a [`LargeSet`].
 
+mod builder;
 mod integers;
 mod large;
 #[cfg(test)]
@@ -14,9 +15,11 @@ mod tests;
 
 use std::ops::Range;
 
+pub use builder::SetBuilder;
 use either::Either;
 use integers::Integers;
 pub use large::LargeSet;
+use large::LargeSetBuilder;
 
 use crate::packed::{self, Encoded, Packing};
 use crate::{Contents, Element, Kind, Large, Record};
@@ -43,6 +46,22 @@ struct Mixed<'a> {
 }
 
 impl<'a> Mixed<'a> {
+    #[inline]
+    fn new(payload: &'a [u8]) -> Self {
+        Self { len: usize::from(payload[0] - MAX_WIDTH), payload }
+    }
+
+    #[inline]
+    fn has_room(self, member: Element) -> bool {
+        self.len < MIXED.entries && MIXED.has_room(self.payload.len(), member.borrowed_bytes())
+    }
+
+    #[inline]
+    fn iter(self) -> impl Iterator<Item = Element<'a>> + Clone {
+        let mut rest = &self.payload[1..];
+        (0..self.len).map(move |_| packed::read(&mut rest))
+    }
+
     /// Where each member is in the payload.
     #[inline]
     fn places(self) -> impl Iterator<Item = Range<usize>> + Clone {
@@ -72,7 +91,7 @@ impl<'a> Set<'a> {
         debug_assert_eq!(record.kind(), Kind::Set);
         Self(match record.contents() {
             Contents::Packed(payload @ &[header, ..]) if header > MAX_WIDTH => {
-                Form::Mixed(Mixed { len: usize::from(header - MAX_WIDTH), payload })
+                Form::Mixed(Mixed::new(payload))
             }
             Contents::Packed(payload) => Form::Integers(Integers::new(payload)),
             Contents::Large(Large::Set(set)) => Form::Large(set),
@@ -112,11 +131,13 @@ impl<'a> Set<'a> {
     pub fn iter(self) -> impl Iterator<Item = Element<'a>> + Clone {
         match self.0 {
             Form::Integers(set) => Either::Left(set.iter().map(Element::from)),
-            Form::Mixed(set) => {
-                Either::Right(Either::Left(set.places().map(move |place| set.read(place))))
-            }
+            Form::Mixed(set) => Either::Right(Either::Left(set.iter())),
             Form::Large(set) => Either::Right(Either::Right(set.iter())),
         }
+    }
+
+    pub fn seeker(self) -> Seeker<'a> {
+        Seeker { set: self, next: 0 }
     }
 
     /// Visits about `count` members from `cursor`, or all of a packed set, and returns the next
@@ -136,6 +157,27 @@ impl<'a> Set<'a> {
             Form::Integers(set) => Some(set.get(rng.usize(..set.len())).into()),
             Form::Mixed(set) => set.places().nth(rng.usize(..set.len)).map(|place| set.read(place)),
             Form::Large(set) => set.random(rng),
+        }
+    }
+}
+
+/// Looks for many members of a set, and is quickest if they are ascending integers.
+pub struct Seeker<'a> {
+    set: Set<'a>,
+    /// How many of the integers are no greater than the last one sought.
+    next: usize,
+}
+
+impl Seeker<'_> {
+    #[inline]
+    pub fn contains(&mut self, member: Element) -> bool {
+        match (self.set.0, member.integer()) {
+            (Form::Integers(set), Some(number)) => {
+                let place = set.search_near(self.next, number);
+                self.next = place.map_or_else(|index| index, |index| index + 1);
+                place.is_ok()
+            }
+            _ => self.set.contains(member),
         }
     }
 }
@@ -186,7 +228,7 @@ impl<'a> SetMut<'a> {
                     return false;
                 }
                 let end = set.payload.len();
-                if set.len < MIXED.entries && MIXED.has_room(end, member.borrowed_bytes()) {
+                if set.has_room(member) {
                     packed::splice(self.0, end..end, &[Encoded::new(member)]);
                     self.0.reshape(0..1, 1)[0] += 1;
                     return true;
@@ -195,6 +237,18 @@ impl<'a> SetMut<'a> {
         }
         self.enlarge();
         self.large().insert(member)
+    }
+
+    /// Adds members, and counts those that are new.
+    #[inline]
+    pub fn insert_all(&mut self, members: &[&[u8]]) -> usize {
+        if members.len() < 2 || !self.view().is_empty() {
+            return members.iter().filter(|&&member| self.insert(member.into())).count();
+        }
+        let mut builder = SetBuilder::default();
+        members.iter().for_each(|&member| builder.push(member.into()));
+        builder.finish(self.0);
+        self.view().len()
     }
 
     /// Removes a member, and says whether it was there.
@@ -253,10 +307,8 @@ impl<'a> SetMut<'a> {
 
     #[cold]
     fn enlarge(&mut self) {
-        let mut large = LargeSet::default();
-        for member in self.view().iter() {
-            large.insert(member);
-        }
-        self.0.set_large(Large::Set(large));
+        let mut large = LargeSetBuilder::default();
+        self.view().iter().for_each(|member| large.push(member));
+        self.0.set_large(Large::Set(large.finish()));
     }
 }

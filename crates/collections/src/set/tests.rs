@@ -84,3 +84,32 @@ fn memory_follows_a_large_set_up_and_down() {
     assert!(record.memory_bytes() < 1200, "{}", record.memory_bytes());
     assert!(ids().take(100).all(|id| Set::new(&record).contains(id.into())));
 }
+
+#[test]
+fn adding_many_members_at_once_is_like_adding_each() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    for count in [2, 9, 128, 129, 512, 513, 3000].repeat(20) {
+        let range = [count as i64 / 4 + 1, i64::MAX][rng.usize(..2)];
+        let (padding, rarity) = (["x", &"x".repeat(70)].map(String::from), rng.usize(1..2 * count));
+        let mut member = || {
+            let padding = if rng.usize(..rarity) == 0 { &padding[rng.usize(..2)] } else { "" };
+            format!("{padding}{}", rng.i64(-range..range))
+        };
+        let members: Vec<_> = (0..count).map(|_| member()).collect();
+        let members: Vec<_> = members.iter().map(String::as_bytes).collect();
+        let [mut built, mut added] = [(); 2].map(|()| Record::empty(Kind::Set, b"key"));
+        let len = SetMut::new(&mut built).insert_all(&members);
+        members.iter().for_each(|&member| _ = SetMut::new(&mut added).insert(member.into()));
+        match (built.contents(), added.contents()) {
+            (Contents::Packed(built), Contents::Packed(added)) => assert_eq!(built, added),
+            (Contents::Large(_), Contents::Large(_)) => {}
+            _ => panic!("the forms differ"),
+        }
+        assert_eq!((len, Set::new(&built).iter().count()), (Set::new(&added).len(), len));
+        let (set, mut seeker) = (Set::new(&built), Set::new(&built).seeker());
+        assert!(members.iter().all(|&member| seeker.contains(member.into())));
+        for number in (-200..200).map(Element::from) {
+            assert_eq!(seeker.contains(number), set.contains(number));
+        }
+    }
+}

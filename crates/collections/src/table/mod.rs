@@ -97,7 +97,7 @@ impl<T> Default for Table<T> {
 impl<T: Element> Table<T> {
     /// Builds a table at its final size, reading no element unless `due` does or two hashes
     /// are equal. If two keys are equal too, one of the elements comes back as the error.
-    pub fn build(mut hashed: Vec<(KeyHash, T)>, due: impl Fn(&T) -> u64) -> Result<Self, T> {
+    pub fn build(mut hashed: Vec<(KeyHash, T)>, mut due: impl FnMut(&T) -> u64) -> Result<Self, T> {
         hashed.sort_unstable_by_key(|(hash, _)| hash.0);
         let is_repeat = |&index: &usize| {
             let (hash, element) = &hashed[index];
@@ -125,7 +125,7 @@ impl<T: Element> Table<T> {
                 element
             });
             let elements: Vec<_> = tagged.collect();
-            let first_due = elements.iter().map(&due).fold(NEVER, u64::min);
+            let first_due = elements.iter().map(&mut due).fold(NEVER, u64::min);
             *segment = Segment::from_sorted(elements, segment.depth, first_due);
             table.due = table.due.min(first_due);
         }
@@ -261,7 +261,7 @@ impl<T: Element> Table<T> {
 
     /// Every element, in no useful order.
     pub fn iter(&self) -> impl Iterator<Item = &T> + Clone {
-        self.segments.iter().flat_map(|segment| {
+        self.segments[self.segments.len() / 2..].iter().flat_map(|segment| {
             segment.slots.iter().enumerate().filter_map(|(index, slot)| {
                 look_ahead(&segment.slots, index);
                 slot.as_ref()
@@ -403,9 +403,19 @@ impl<T: Element> Table<T> {
 
     /// The memory of the table with its elements, going by at most `samples` of them.
     pub fn sampled_bytes(&self, samples: usize) -> usize {
-        let sum: usize = self.iter().take(samples).map(|item| item.blob().memory_bytes()).sum();
-        let elements = sum as u128 * self.len as u128 / samples.min(self.len).max(1) as u128;
-        self.memory_bytes() + elements as usize
+        let scale = |sum: usize, seen: usize| {
+            (sum as u128 * self.len as u128 / seen.max(1) as u128) as usize
+        };
+        let elements = self.iter().take(samples).map(|item| item.blob().memory_bytes()).sum();
+        let leaves = self.segments.iter().rev().take(samples.min(self.leaves()));
+        let (slots, seen) = leaves.fold((0, 0), |(bytes, seen), leaf| {
+            (
+                bytes + mooli_heap::allocation_size(size_of_val(&*leaf.slots)),
+                seen + leaf.len as usize,
+            )
+        });
+        let index = mooli_heap::allocation_size(self.segments.capacity() * size_of::<Segment<T>>());
+        index + scale(slots, seen) + scale(elements, samples.min(self.len))
     }
 }
 

@@ -29,14 +29,17 @@ fn edit<'a>(entry: &'a mut Entry) -> Result<Sketch<&'a mut [u8]>> {
     Ok(Sketch::new(string::write(entry.edit(), 0))?)
 }
 
-fn union<'a>(keyspace: &mut Keyspace, keys: impl Iterator<Item = Key<'a>>) -> Result<Union> {
-    let mut union = Union::default();
+fn unite<'a>(
+    union: &mut Union,
+    keyspace: &mut Keyspace,
+    keys: impl Iterator<Item = Key<'a>>,
+) -> Result<()> {
     for key in keys {
         if let Some(sketch) = sketch(keyspace.read(key, Kind::String)?)? {
             union.include(&sketch)?;
         }
     }
-    Ok(union)
+    Ok(())
 }
 
 const PFADD: Command = Command::new("pfadd", pfadd)
@@ -82,7 +85,11 @@ const PFCOUNT: Command = Command::new("pfcount", pfcount)
 fn pfcount(cx: &mut Context, mut args: Args) -> Result<()> {
     let count = match args.len() {
         1 => count_and_cache(cx.keyspace, args.key()?)?,
-        _ => union(cx.keyspace, args.keys())?.count(),
+        _ => {
+            let mut union = Union::default();
+            unite(&mut union, cx.keyspace, args.keys())?;
+            union.count()
+        }
     };
     cx.reply.count(count as usize);
     Ok(())
@@ -113,12 +120,18 @@ const PFMERGE: Command = Command::new("pfmerge", pfmerge)
     .flags(&[Flags::WRITE, Flags::DENYOOM]);
 
 fn pfmerge(cx: &mut Context, mut args: Args) -> Result<()> {
-    let (union, sparse_max_bytes) =
-        (union(cx.keyspace, args.keys())?, cx.keyspace.config().hll_sparse_max_bytes);
+    let (mut union, sparse_max_bytes) =
+        (Union::default(), cx.keyspace.config().hll_sparse_max_bytes);
+    unite(&mut union, cx.keyspace, args.keys())?;
     let mut entry = cx.keyspace.entry(args.key()?, Kind::String)?;
-    let mut sketch = sketch(entry.get())?.map(|sketch| sketch.to_owned()).unwrap_or_default();
-    sketch.assign(&union, sparse_max_bytes)?;
-    string::set(entry.edit(), &sketch.into_bytes());
+    let stored = sketch(entry.get())?;
+    if stored.is_some_and(|sketch| sketch.is_dense()) {
+        edit(&mut entry)?.assign_dense(&union);
+    } else {
+        let mut sketch = stored.map(|sketch| sketch.to_owned()).unwrap_or_default();
+        sketch.assign(&union, sparse_max_bytes)?;
+        string::set(entry.edit(), &sketch.into_bytes());
+    }
     entry.changed(CHANGED);
     cx.reply.ok();
     Ok(())

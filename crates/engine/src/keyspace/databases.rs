@@ -8,6 +8,8 @@ use super::{Db, Keyspace};
 use crate::locking::STRIPES;
 use crate::{Error, Result};
 
+const EVEN_SHARE: usize = 16;
+
 /// The size of one database.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Census {
@@ -108,12 +110,17 @@ impl Keyspace<'_> {
 
     /// Any key of the selected database, possibly an expired one.
     pub fn random_key(&mut self) -> Option<Box<[u8]>> {
-        let keys = self.census(self.db).keys;
-        let mut rank = self.rng.choice(0..keys)?;
-        let stripe = self.shares(self.db).position(|share| {
-            rank.checked_sub(share.table.len()).map(|rest| rank = rest).is_none()
-        })?;
-        let table = &self.held.get(stripe as u8).dbs[self.db].table;
+        let mut stripe = self.rng.u8(..);
+        let len = self.held.get_mut(stripe).dbs[self.db].table.len();
+        // Outside a cluster, a stripe with this many keys has about as many as any other.
+        if len < EVEN_SHARE || self.engine.routing.is_some() {
+            let keys = self.census(self.db).keys;
+            let mut rank = self.rng.choice(0..keys)?;
+            stripe = self.shares(self.db).position(|share| {
+                rank.checked_sub(share.table.len()).map(|rest| rank = rest).is_none()
+            })? as u8;
+        }
+        let table = &self.held.get(stripe).dbs[self.db].table;
         Some(table[table.random(&mut self.rng)?].key().into())
     }
 

@@ -1,10 +1,10 @@
 //! Builds a record from an encoded value, one element at a time.
 
-use mooli_collections::hash::HashBuilder;
-use mooli_collections::list::{End, ListMut};
-use mooli_collections::set::SetMut;
+use mooli_collections::hash::{Hash, HashBuilder};
+use mooli_collections::list::ListBuilder;
+use mooli_collections::set::{Set, SetBuilder};
 use mooli_collections::stream::NodeLimits;
-use mooli_collections::zset::ZSetMut;
+use mooli_collections::zset::ZSetBuilder;
 use mooli_collections::{Kind, Record, string};
 use mooli_resp::float::parse_double_lenient;
 
@@ -60,11 +60,11 @@ fn packed(
     Ok(())
 }
 
-fn elements(
-    sequence: Sequence,
-    input: &mut Cursor,
-    mut each: impl FnMut(Item) -> Result<()>,
-) -> Result<()> {
+fn elements(sequence: Sequence, input: &mut Cursor, mut take: impl FnMut(Item)) -> Result<()> {
+    let mut each = |item: Item| {
+        take(item);
+        Ok(())
+    };
     match sequence {
         Sequence::Plain => input.repeat(|input| each(Item::Bytes(&input.string()?))),
         Sequence::Packed(container) => packed(container, input, |item, _| each(item)),
@@ -80,44 +80,64 @@ fn elements(
 }
 
 fn list(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
-    let mut record = Record::empty(Kind::List, key);
-    let mut list = ListMut::new(&mut record);
-    elements(sequence, input, |item| {
-        list.push(End::Tail, item.element());
-        Ok(())
-    })?;
+    let (mut list, mut record) = (ListBuilder::default(), Record::empty(Kind::List, key));
+    elements(sequence, input, |item| list.push(item.element()))?;
+    list.finish(&mut record);
     Ok(record)
 }
 
 fn set(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
+    let (mut set, mut count) = (SetBuilder::default(), 0);
+    elements(sequence, input, |item| {
+        set.push(item.element());
+        count += 1;
+    })?;
     let mut record = Record::empty(Kind::Set, key);
-    let mut set = SetMut::new(&mut record);
-    elements(sequence, input, |item| ensure(set.insert(item.element()), "a member is repeated"))?;
+    set.finish(&mut record);
+    ensure(Set::new(&record).len() == count, "a member is repeated")?;
     Ok(record)
 }
 
-fn add_field(hash: &mut HashBuilder, name: Item, value: Item, deadline: Option<u64>) -> Result<()> {
-    let deadline = deadline.map(|deadline| deadline.min(MAX_FIELD_DEADLINE_MS));
-    ensure(hash.insert(&name.text(), value.element(), deadline), "a field is repeated")
+#[derive(Default)]
+struct Fields {
+    hash: HashBuilder,
+    count: usize,
+}
+
+impl Fields {
+    #[inline]
+    fn add(&mut self, name: Item, value: Item, deadline: Option<u64>) -> Result<()> {
+        let deadline = deadline.map(|deadline| deadline.min(MAX_FIELD_DEADLINE_MS));
+        self.hash.push(&name.text(), value.element(), deadline);
+        self.count += 1;
+        Ok(())
+    }
+
+    fn finish(self, key: &[u8]) -> Result<Record> {
+        let mut record = Record::empty(Kind::Hash, key);
+        self.hash.finish(&mut record);
+        ensure(Hash::new(&record).len() == self.count, "a field is repeated")?;
+        Ok(record)
+    }
 }
 
 fn hash(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
-    let mut hash = HashBuilder::new(key);
+    let mut hash = Fields::default();
     match sequence {
         Sequence::Packed(container) => {
-            packed(container, input, |name, rest| add_field(&mut hash, name, rest.expect()?, None))
+            packed(container, input, |name, rest| hash.add(name, rest.expect()?, None))
         }
         _ => input.repeat(|input| {
             let (name, value) = (input.string()?, input.string()?);
-            add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), None)
+            hash.add(Item::Bytes(&name), Item::Bytes(&value), None)
         }),
     }?;
-    Ok(hash.finish())
+    hash.finish(key)
 }
 
 fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result<Record> {
     let time = |ms: i64| u64::try_from(ms).map_err(|_| Fault::Invalid("a deadline is negative"));
-    let mut hash = HashBuilder::new(key);
+    let mut hash = Fields::default();
     match deadlines {
         Deadlines::BeforeField { earliest } => {
             // Each field has 0 for none, or else its distance from the earliest plus 1.
@@ -125,7 +145,7 @@ fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result
             input.repeat(|input| {
                 let deadline = input.length()?.checked_sub(1).map(|ms| ms.saturating_add(base));
                 let (name, value) = (input.string()?, input.string()?);
-                add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), deadline)
+                hash.add(Item::Bytes(&name), Item::Bytes(&value), deadline)
             })
         }
         Deadlines::InListpack { earliest } => {
@@ -134,25 +154,25 @@ fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result
             }
             packed(Container::Listpack, input, |name, rest| {
                 let (value, deadline) = (rest.expect()?, time(rest.expect()?.integer()?)?);
-                add_field(&mut hash, name, value, (deadline != 0).then_some(deadline))
+                hash.add(name, value, (deadline != 0).then_some(deadline))
             })
         }
         Deadlines::AfterValue => input.repeat(|input| {
             let (name, value) = (input.string()?, input.string()?);
             let deadline = Some(input.time_ms()?).filter(|&ms| ms != -1).map(time).transpose()?;
-            add_field(&mut hash, Item::Bytes(&name), Item::Bytes(&value), deadline)
+            hash.add(Item::Bytes(&name), Item::Bytes(&value), deadline)
         }),
     }?;
-    Ok(hash.finish())
+    hash.finish(key)
 }
 
 fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> {
-    let mut record = Record::empty(Kind::ZSet, key);
-    let mut set = ZSetMut::of(&mut record);
+    let mut set = ZSetBuilder::default();
     let mut add = |member: &[u8], score: Option<f64>| {
         let score = score.filter(|score| !score.is_nan());
         let score = score.ok_or(Fault::Invalid("a score is not a number"))?;
-        ensure(set.insert(member, score).is_none(), "a member is repeated")
+        set.push(member, score);
+        Ok(())
     };
     match scores {
         Scores::Binary => {
@@ -176,5 +196,5 @@ fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> 
             add(&member.text(), score)
         }),
     }?;
-    Ok(record)
+    set.finish(key).ok_or(Fault::Invalid("a member is repeated"))
 }

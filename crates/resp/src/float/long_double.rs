@@ -1,6 +1,6 @@
 //! The 80-bit arithmetic behind `INCRBYFLOAT`, in which 0.1 + 0.2 prints as `0.3`.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use rustc_apfloat::ieee::X87DoubleExtended as Extended;
 use rustc_apfloat::{Float, Round};
@@ -32,6 +32,9 @@ impl LongDouble {
 
     /// Reads a number as Redis does: infinity is accepted; NaN, blanks and overflow are not.
     pub fn parse(text: &[u8]) -> Option<Self> {
+        if let Some(number) = plain_decimal(text) {
+            return Some(Self(number));
+        }
         if text.len() >= MAX_EMULATED_BYTES {
             return None;
         }
@@ -64,6 +67,38 @@ impl LongDouble {
     }
 }
 
+/// Converts digits with at most a minus sign and a point, if they are few enough for one exact
+/// division. Those are all that a counter normally holds.
+fn plain_decimal(text: &[u8]) -> Option<Extended> {
+    const MAX_DIGITS: usize = 38;
+    const MAX_PLACES: usize = 27;
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let mut parts = unsigned.splitn(2, |&byte| byte == b'.');
+    let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
+    if !(1..=MAX_DIGITS).contains(&(whole.len() + fraction.len())) || fraction.len() > MAX_PLACES {
+        return None;
+    }
+    let numerator = whole.iter().chain(fraction).try_fold(0, |sum: u128, digit| {
+        digit.is_ascii_digit().then(|| sum * 10 + u128::from(digit - b'0'))
+    })?;
+    let sign = u128::from(unsigned.len() < text.len()) << 79;
+    if numerator == 0 {
+        return Some(Extended::from_bits(sign));
+    }
+
+    // The divisor is below 2^63, so the quotient has bits to spare. A tie goes to the even one.
+    let (places, scale) = (fraction.len() as u32, numerator.leading_zeros());
+    let (dividend, divisor) = (numerator << scale, u128::from(5_u64.pow(places)));
+    let quotient = dividend / divisor;
+    let spare = 64 - quotient.leading_zeros();
+    let (kept, lost) = (quotient >> spare, quotient << (128 - spare));
+    let lost = lost | u128::from(quotient * divisor != dividend) | kept & 1;
+    let rounded = kept + u128::from(lost > 1 << 127);
+    let carry = (rounded >> 64) as u32;
+    let exponent = Extended::MAX_EXP as u32 + 63 + spare + carry - scale - places;
+    Some(Extended::from_bits(sign | u128::from(exponent) << 64 | rounded >> carry))
+}
+
 /// Converts an unsigned, well-formed decimal number or the word for infinity.
 fn decimal(text: &str) -> Option<Extended> {
     if text.starts_with(['i', 'I']) {
@@ -73,17 +108,6 @@ fn decimal(text: &str) -> Option<Extended> {
         Some((significand, exponent)) => (significand, bounded_exponent(exponent)),
         None => (text, 0),
     };
-    if exponent == 0 && significand.len() <= 19 {
-        // Both operands are exact in 64 bits, so one division rounds correctly.
-        let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
-        let digits = whole.bytes().chain(fraction.bytes());
-        let numerator = digits.fold(0, |sum, digit| sum * 10 + u128::from(digit - b'0'));
-        let numerator = Extended::from_u128(numerator).value;
-        return Some(match fraction.len() as u32 {
-            0 => numerator,
-            places => (numerator / Extended::from_u128(10_u128.pow(places)).value).value,
-        });
-    }
     Extended::from_str_r(&format!("{significand}e{exponent}"), Round::NearestTiesToEven)
         .ok()
         .filter(is_in_range)
@@ -107,16 +131,15 @@ impl fmt::Display for LongDouble {
         if scaled == 0 {
             return f.write_str("0");
         }
-        write!(f, "{sign}{}", (scaled / scale) as u64)?;
-        let (mut fraction, mut width) = ((scaled % scale) as u64, DECIMALS);
-        if fraction == 0 {
-            return Ok(());
+        let whole = scaled / scale;
+        f.write_str(sign)?;
+        f.write_str(itoa::Buffer::new().format(whole as u64))?;
+        // The leading 1 keeps the fraction's zeros.
+        let mut digits = itoa::Buffer::new();
+        match digits.format((scaled - whole * scale + scale) as u64)[1..].trim_end_matches('0') {
+            "" => Ok(()),
+            fraction => f.write_char('.').and_then(|()| f.write_str(fraction)),
         }
-        while fraction % 10 == 0 {
-            fraction /= 10;
-            width -= 1;
-        }
-        write!(f, ".{fraction:0width$}")
     }
 }
 
@@ -176,6 +199,36 @@ mod tests {
         let huge = sum("0", "1e4932").unwrap();
         assert!(huge.starts_with("1000000000000000000006018949387963891323"));
         assert_eq!(huge.len(), 4933);
+    }
+
+    #[test]
+    fn plain_decimals_round_as_the_general_parser_does() {
+        let mut texts = [
+            "0",
+            "-0.0",
+            "18446744073709551617",
+            "18446744073709551619",
+            "36893488147419103231",
+            ".5",
+            "1.",
+        ]
+        .map(String::from)
+        .to_vec();
+        let mut digits = 1_u128;
+        for round in 0..5000 {
+            digits = digits.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
+            let mut text = format!("{digits:039}")[1..][..1 + round % 38].to_owned();
+            text.insert(text.len().saturating_sub(round / 38 % 28), '.');
+            texts.push(text);
+        }
+        for text in texts {
+            let general = Extended::from_str_r(&text, Round::NearestTiesToEven).unwrap().value;
+            assert_eq!(
+                plain_decimal(text.as_bytes()).map(Float::to_bits),
+                Some(general.to_bits()),
+                "{text}"
+            );
+        }
     }
 
     #[test]

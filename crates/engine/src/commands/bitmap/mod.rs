@@ -4,7 +4,7 @@ mod field;
 
 use std::ops::Range;
 
-use mooli_collections::bitmap::{self, Combination, Operator};
+use mooli_collections::bitmap::{self, Operator};
 use mooli_collections::{Kind, string};
 use mooli_resp::parse_integer;
 
@@ -198,11 +198,11 @@ fn bitop(cx: &mut Context, mut args: Args) -> Result<()> {
         (Diff | Diff1 | AndOr, 1) => return Err(BitError::NeedsTwoSources(name).into()),
         _ => {}
     }
-    let mut combination = Combination::new(operator);
     for key in args.keys() {
-        combination.feed(read(cx.keyspace, key)?);
+        read(cx.keyspace, key)?;
     }
-    let result = combination.finish();
+    let source = |key| cx.keyspace.peek(key).map_or(&[][..], string::read);
+    let result = operator.combine(args.keys().map(source).collect());
     cx.reply.count(result.len());
     let mut entry = cx.keyspace.entry_any(destination);
     // A replica may be Valkey, which lacks these operators.

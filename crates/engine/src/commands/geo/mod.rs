@@ -7,6 +7,7 @@ use mooli_collections::zset::{Entry, ZSet};
 use mooli_resp::Reply;
 
 use super::zset::{AddOptions, read};
+use crate::commands::shared::prefetch_members;
 use crate::{Args, Arity, Command, Context, Error, Flags, Keys, Refusal, Result};
 
 pub const COMMANDS: &[Command] = &[
@@ -75,6 +76,7 @@ const GEOPOS: Command = Command::new("geopos", geopos)
     .flags(&[Flags::READONLY, Flags::MEMBER_FOLLOWS]);
 
 fn geopos(cx: &mut Context, mut args: Args) -> Result<()> {
+    prefetch_members(cx.keyspace, args);
     let set = read(cx.keyspace, args.key()?)?;
     cx.reply.array(args.len());
     for member in args.rest() {
@@ -90,6 +92,7 @@ const GEOHASH: Command = Command { name: "geohash", handler: geohash, ..GEOPOS }
     .summary("Gives the standard geohashes of places.");
 
 fn geohash(cx: &mut Context, mut args: Args) -> Result<()> {
+    prefetch_members(cx.keyspace, args);
     let set = read(cx.keyspace, args.key()?)?;
     cx.reply.array(args.len());
     for member in args.rest() {

@@ -4,6 +4,7 @@
 use mooli_collections::hash::{HashMut, Lifetime};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
+use smallvec::SmallVec;
 
 use super::options::{self, Extended, Words};
 use super::{DELETED, Live, field, open, write_pairs};
@@ -41,7 +42,7 @@ impl Change {
         mut decide: impl FnMut(Option<(Element, Option<u64>)>) -> bool,
     ) {
         entry.expire_fields(names.clone());
-        let mut changed = Vec::new();
+        let mut changed = SmallVec::<[_; 16]>::new();
         for &name in names {
             let found = field(entry, name);
             let matters = found.is_some_and(|(_, old)| self != Self::Persist || old.is_some());
@@ -81,8 +82,10 @@ impl Change {
 }
 
 fn log_fields(entry: &mut Entry, start: Words, count: usize, fields: Words) {
-    let count = Element::from(count as i64).text();
-    entry.log(&[start, &[b"FIELDS", &count], fields].concat());
+    if entry.keyspace().is_logging() {
+        let count = Element::from(count as i64).text();
+        entry.log(&[start, &[b"FIELDS", &count], fields].concat());
+    }
 }
 
 pub const HEXPIRE: Command = Command::new("hexpire", |cx, args| expire(cx, args, Unit::Seconds))

@@ -93,9 +93,8 @@ fn edit<'a>(entry: &'a mut Entry) -> HashMut<'a> {
 /// Writes each name and value in `pairs`, and counts the new fields.
 #[inline]
 fn write_pairs(entry: &mut Entry, pairs: &[&[u8]], lifetime: Lifetime) -> usize {
-    let (mut hash, (pairs, _)) = (edit(entry), pairs.as_chunks());
-    let added = pairs.iter().filter(|&&[name, value]| hash.insert(name, value.into(), lifetime));
-    let added = added.count();
+    let (pairs, _) = pairs.as_chunks();
+    let added = edit(entry).insert_all(pairs, lifetime);
     entry.changed_by(WRITTEN, pairs.len());
     added
 }

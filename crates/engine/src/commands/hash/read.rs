@@ -5,6 +5,7 @@ use mooli_collections::hash::{Field, Hash};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
+use crate::commands::shared::prefetch_members;
 use crate::commands::shared::sample::{Count, Population};
 use crate::commands::shared::scan::{self, Scanned};
 use crate::{Args, Arity, Command, Context, Flags, Key, Keys, Keyspace, Result};
@@ -88,6 +89,7 @@ pub const HMGET: Command = Command { name: "hmget", handler: hmget, ..HGET }
     .arity(Arity::AtLeast(3));
 
 fn hmget(cx: &mut Context, args: Args) -> Result<()> {
+    prefetch_members(cx.keyspace, args);
     cx.reply.array(args.len() - 1);
     hget(cx, args)
 }

@@ -7,6 +7,8 @@ mod object;
 mod relocate;
 mod sort;
 
+use mooli_collections::Kind;
+
 use crate::commands::shared::scan::{self, Scan, Scanned};
 use crate::{Args, Arity, Command, Context, Flags, Keys, Result};
 
@@ -99,9 +101,9 @@ const KEYS: Command = Command::new("keys", keys)
     .flags(&[Flags::READONLY, Flags::DANGEROUS, Flags::ROAMS]);
 
 fn keys(cx: &mut Context, mut args: Args) -> Result<()> {
-    let pattern = args.bytes()?;
+    let pattern = mooli_glob::Pattern::new(args.bytes()?);
     let names = cx.keyspace.records().map(|record| record.key());
-    let matching = names.filter(|name| pattern == b"*" || mooli_glob::matches(pattern, name));
+    let matching = names.filter(|name| pattern.matches(name));
     cx.reply.each(matching, |reply, name| reply.bulk(name));
     Ok(())
 }
@@ -115,18 +117,22 @@ const SCAN: Command = Command::new("scan", scan_keys)
 fn scan_keys(cx: &mut Context, mut args: Args) -> Result<()> {
     let (cursor, mut scan) = (scan::cursor(&mut args)?, Scan::parse(args, Scanned::Keys)?);
     let (now, mut due) = (cx.keyspace.expiry_ms(), Vec::new());
+    let is_named = |kind: Kind, name: &[u8]| name.eq_ignore_ascii_case(kind.name().as_bytes());
+    let kinds = Kind::ALL.map(|kind| scan.type_name.is_none_or(|name| is_named(kind, name)));
     let next = cx.keyspace.scan(cursor, scan.count, |record| {
-        let kind = record.kind().name().as_bytes();
-        let wanted = scan.type_name.is_none_or(|name| name.eq_ignore_ascii_case(kind));
+        if !scan.matches(record.key()) {
+            return;
+        }
+        let wanted = kinds[record.kind() as usize];
         if record.due() < now {
             due.push((record.key().to_vec(), wanted));
         } else if wanted {
-            scan.offer(record.key(), None);
+            scan.add(record.key());
         }
     });
     for (name, wanted) in due {
         if cx.keyspace.contains(cx.keyspace.key(&name)) && wanted {
-            scan.offer(&name, None);
+            scan.add(&name);
         }
     }
     scan.reply(cx.reply, next);

@@ -100,9 +100,7 @@ fn push(cx: &mut Context, mut args: Args, end: End, create: bool) -> Result<()> 
         return Ok(());
     }
     let mut list = ListMut::new(entry.edit());
-    for &element in args.rest() {
-        list.push(end, element.into());
-    }
+    list.push_all(end, args.rest());
     cx.reply.count(list.view().len());
     entry.changed_by(push_event(end), args.len());
     Ok(())

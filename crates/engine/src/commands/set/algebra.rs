@@ -3,15 +3,18 @@
 use std::ops::ControlFlow;
 use std::ptr;
 
-use mooli_collections::set::{Set, SetMut};
+use mooli_collections::set::{Set, SetBuilder};
 use mooli_collections::{Element, Kind, Record};
 use mooli_resp::Reply;
+use smallvec::SmallVec;
 
-use super::reply_members;
 use crate::commands::shared::{NotAboveZero, cardinality_limit};
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Keyspace, Result};
 
-type Operands<'a> = Vec<Option<&'a Record>>;
+/// A union with a set of more members than this is not packed, so it has no order to keep.
+const UNORDERED_ABOVE: usize = 512;
+
+type Operands<'a> = SmallVec<[Option<&'a Record>; 4]>;
 
 /// The sets at `keys`, all of which are checked even if the first decides the result.
 fn operands<'a>(keyspace: &'a mut Keyspace, keys: Args) -> Result<Operands<'a>> {
@@ -22,11 +25,11 @@ fn operands<'a>(keyspace: &'a mut Keyspace, keys: Args) -> Result<Operands<'a>> 
 }
 
 /// The sets that exist, each once however often it was named, smallest first.
-fn distinct<'a>(operands: &[Option<&'a Record>]) -> Vec<&'a Record> {
-    let mut records: Vec<_> = operands.iter().flatten().copied().collect();
+fn distinct<'a>(operands: &[Option<&'a Record>]) -> SmallVec<[Set<'a>; 4]> {
+    let mut records: SmallVec<[_; 4]> = operands.iter().flatten().copied().collect();
     records.sort_unstable_by_key(|&record| (Set::new(record).len(), record.key()));
     records.dedup_by_key(|record| ptr::from_ref(*record));
-    records
+    records.into_iter().map(Set::new).collect()
 }
 
 /// Shows each member of the intersection to `visit`, until that has had enough.
@@ -34,32 +37,29 @@ fn intersect(operands: Operands, mut visit: impl FnMut(Element) -> ControlFlow<(
     if operands.iter().all(Option::is_some)
         && let [smallest, others @ ..] = &distinct(&operands)[..]
     {
-        let everywhere = |&member: &_| others.iter().all(|other| Set::new(other).contains(member));
-        _ = Set::new(smallest).iter().filter(everywhere).try_for_each(&mut visit);
+        let mut others: SmallVec<[_; 4]> = others.iter().map(|other| other.seeker()).collect();
+        let everywhere = |&member: &_| others.iter_mut().all(|other| other.contains(member));
+        _ = smallest.iter().filter(everywhere).try_for_each(&mut visit);
     }
 }
 
-/// A set called `name` with the members of all the `records`.
-fn unite(records: &[&Record], name: &[u8]) -> Record {
-    let mut union = Record::empty(Kind::Set, name);
-    let mut set = SetMut::new(&mut union);
-    for record in records {
-        Set::new(record).iter().for_each(|member| _ = set.insert(member));
-    }
+/// A set with the members of all the `sets`.
+fn unite(sets: &[Set]) -> Record {
+    let (mut builder, mut union) = (SetBuilder::default(), Record::empty(Kind::Set, b""));
+    sets.iter().for_each(|set| set.iter().for_each(|member| builder.push(member)));
+    builder.finish(&mut union);
     union
 }
 
-/// Shows to `visit` each member of the first set that is in no other.
-fn subtract(operands: Operands, visit: impl FnMut(Element)) {
-    let [Some(first), others @ ..] = &operands[..] else { return };
-    let (first, mut others) = (Set::new(first), distinct(others));
+/// Shows to `visit` each member of `first` that is in none of `others`, which go up in size.
+fn subtract(first: Set, others: &[Set], visit: impl FnMut(Element)) {
     // Sets smaller than the first cost less to merge than to search for each of its members.
-    let small = others.partition_point(|other| Set::new(other).len() < first.len() / 2);
-    let merged = (small > 1).then(|| unite(&others[..small], b""));
-    if let Some(merged) = &merged {
-        others.splice(..small, [merged]);
-    }
-    let nowhere = |&member: &_| !others.iter().rev().any(|other| Set::new(other).contains(member));
+    let small = others.partition_point(|other| other.len() < first.len() / 2);
+    let merged = (small > 1).then(|| unite(&others[..small]));
+    let searched = others[if small > 1 { small } else { 0 }..].iter().rev().copied();
+    let mut others: SmallVec<[_; 4]> =
+        searched.chain(merged.as_ref().map(Set::new)).map(Set::seeker).collect();
+    let nowhere = |&member: &_| !others.iter_mut().any(|other| other.contains(member));
     first.iter().filter(nowhere).for_each(visit);
 }
 
@@ -79,25 +79,33 @@ impl Operation {
                 ControlFlow::Continue(())
             }),
             Self::Union => {
-                distinct(&operands)
-                    .iter()
-                    .for_each(|set| Set::new(set).iter().for_each(&mut visit));
+                distinct(&operands).iter().for_each(|set| set.iter().for_each(&mut visit))
             }
-            Self::Difference => subtract(operands, visit),
+            Self::Difference => {
+                if let [Some(first), others @ ..] = &operands[..] {
+                    subtract(Set::new(first), &distinct(others), visit);
+                }
+            }
         }
     }
 
     fn reply(self, cx: &mut Context, keys: Args) -> Result<()> {
         let operands = operands(cx.keyspace, keys)?;
-        if let Self::Union = self {
-            reply_members(cx.reply, Some(Set::new(&unite(&distinct(&operands), b""))));
-            return Ok(());
-        }
         let (members, mut len) = (cx.reply.defer(), 0);
-        self.visit(operands, |member| {
+        let mut write = |member: Element| {
             cx.reply.bulk(member.text());
             len += 1;
-        });
+        };
+        match self {
+            Self::Union => match &distinct(&operands)[..] {
+                [other, largest] if largest.len() > UNORDERED_ABOVE => {
+                    largest.iter().for_each(&mut write);
+                    subtract(*other, &[*largest], write);
+                }
+                sets => Set::new(&unite(sets)).iter().for_each(write),
+            },
+            _ => self.visit(operands, write),
+        }
         cx.reply.finish(members, Reply::set, len);
         Ok(())
     }
@@ -105,9 +113,10 @@ impl Operation {
     fn store(self, cx: &mut Context, mut args: Args) -> Result<()> {
         let destination = args.key()?;
         let mut result = Record::empty(Kind::Set, destination.bytes);
-        let mut set = SetMut::new(&mut result);
-        self.visit(operands(cx.keyspace, args)?, |member| _ = set.insert(member));
-        cx.reply.count(set.view().len());
+        let mut set = SetBuilder::default();
+        self.visit(operands(cx.keyspace, args)?, |member| set.push(member));
+        set.finish(&mut result);
+        cx.reply.count(Set::new(&result).len());
         let event = Event::set(cx.command.name);
         cx.keyspace.entry_any(destination).put_or_delete(result, event);
         Ok(())

@@ -7,6 +7,7 @@ use mooli_collections::set::{Set, SetMut};
 use mooli_collections::{Element, Kind};
 use mooli_resp::Reply;
 
+use crate::commands::shared::prefetch_members;
 use crate::commands::shared::scan::{self, Scanned};
 use crate::{Args, Arity, Command, Context, Event, Flags, Keys, Result};
 
@@ -49,8 +50,7 @@ const SADD: Command = Command::new("sadd", sadd)
 
 fn sadd(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut entry = cx.keyspace.entry(args.key()?, Kind::Set)?;
-    let mut set = SetMut::new(entry.edit());
-    let added = args.rest().iter().filter(|&&member| set.insert(member.into())).count();
+    let added = SetMut::new(entry.edit()).insert_all(args.rest());
     if added > 0 {
         entry.changed_by(ADDED, added);
     }
@@ -130,6 +130,7 @@ const SMISMEMBER: Command = Command { name: "smismember", handler: smismember, .
     .keys(&[Keys::at(1).read()]);
 
 fn smismember(cx: &mut Context, args: Args) -> Result<()> {
+    prefetch_members(cx.keyspace, args);
     cx.reply.array(args.len() - 1);
     test_members(cx, args)
 }

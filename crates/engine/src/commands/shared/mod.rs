@@ -6,7 +6,9 @@ pub mod range;
 pub mod sample;
 pub mod scan;
 
-use crate::{Args, Refusal, Result};
+use mooli_collections::{Contents, Record, Stage};
+
+use crate::{Args, Keyspace, Refusal, Result};
 
 #[derive(Debug, thiserror::Error)]
 #[error("ERR {0} should be greater than 0")]
@@ -32,4 +34,21 @@ pub fn cardinality_limit(mut args: Args) -> Result<usize> {
         limit = args.count(0, Negative)?;
     }
     args.end().map(|()| zero_is_all(limit))
+}
+
+/// Given a key and then members, lets the cache misses of looking those up overlap.
+#[inline]
+pub fn prefetch_members(keyspace: &Keyspace, mut args: Args) {
+    /// A smaller collection is likely to be in the cache.
+    const LEAST_ELEMENTS: usize = 30_000;
+    const MOST_MEMBERS: usize = 128;
+    if args.len() > 2
+        && let Ok(key) = args.key()
+        && let Some(Contents::Large(value)) = keyspace.peek(key).map(Record::contents)
+        && value.elements() >= LEAST_ELEMENTS
+    {
+        for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
+            args.rest().iter().take(MOST_MEMBERS).for_each(|member| value.prefetch(member, stage));
+        }
+    }
 }

@@ -1,9 +1,9 @@
 //! Drawing several random elements, as SRANDMEMBER, HRANDFIELD and ZRANDMEMBER do.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 
 use fastrand::Rng;
+use foldhash::{HashSet, HashSetExt};
 use mooli_resp::Reply;
 
 use crate::{Args, Error, Result};

@@ -1,8 +1,12 @@
 //! The options and reply that SCAN, HSCAN, SSCAN and ZSCAN share.
 
+use mooli_glob::Pattern;
 use mooli_resp::Reply;
 
 use crate::{Args, Error, Result};
+
+const USUAL_ITEM_BYTES: usize = 48;
+const MOST_RESERVED_ITEMS: usize = 1000;
 
 /// Which of the commands is reading its options.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,7 +20,7 @@ pub struct Scan<'a> {
     pub count: usize,
     pub type_name: Option<&'a [u8]>,
     no_values: bool,
-    pattern: Option<&'a [u8]>,
+    pattern: Option<Pattern<'a>>,
     found: Reply,
     found_count: usize,
 }
@@ -56,7 +60,8 @@ impl<'a> Scan<'a> {
             if args.eat("COUNT") {
                 scan.count = args.at_least(1, Error::Syntax)? as usize;
             } else if args.eat("MATCH") {
-                scan.pattern = Some(args.bytes()?).filter(|&pattern| pattern != b"*");
+                scan.pattern =
+                    Some(args.bytes()?).filter(|&pattern| pattern != b"*").map(Pattern::new);
             } else if scanned == Scanned::Keys && args.eat("TYPE") {
                 scan.type_name = Some(args.bytes()?);
             } else if !args.eat("NOVALUES") {
@@ -67,16 +72,28 @@ impl<'a> Scan<'a> {
                 return Err(Error::other("ERR NOVALUES option can only be used in HSCAN"));
             }
         }
+        scan.found.bytes.reserve(scan.count.min(MOST_RESERVED_ITEMS) * USUAL_ITEM_BYTES);
         Ok(scan)
     }
 
+    #[inline]
+    pub fn matches(&self, name: &[u8]) -> bool {
+        self.pattern.is_none_or(|pattern| pattern.matches(name))
+    }
+
+    /// Adds a string to the reply.
+    #[inline(always)]
+    pub fn add(&mut self, item: &[u8]) {
+        self.found.bulk(item);
+        self.found_count += 1;
+    }
+
     /// Adds `name` to the reply if it matches, and then `value` unless that is not wanted.
+    #[inline]
     pub fn offer(&mut self, name: &[u8], value: Option<&[u8]>) {
-        if self.pattern.is_none_or(|pattern| mooli_glob::matches(pattern, name)) {
-            for item in [name].into_iter().chain(value.filter(|_| !self.no_values)) {
-                self.found.bulk(item);
-                self.found_count += 1;
-            }
+        if self.matches(name) {
+            self.add(name);
+            value.filter(|_| !self.no_values).into_iter().for_each(|value| self.add(value));
         }
     }
 

@@ -37,9 +37,14 @@ impl AsRef<[u8]> for IdText {
     }
 }
 
+#[inline]
 pub fn parse_number(digits: &[u8]) -> Result<u64> {
-    let text = str::from_utf8(digits.trim_ascii_start()).ok();
-    Ok(text.and_then(|text| text.parse().ok()).ok_or(StreamError::BadId)?)
+    let digits = digits.trim_ascii_start();
+    let digits = digits.strip_prefix(b"+").unwrap_or(digits);
+    let number = digits.iter().try_fold(0_u64, |number, byte| {
+        number.checked_mul(10)?.checked_add(char::from(*byte).to_digit(10)?.into())
+    });
+    Ok(number.filter(|_| !digits.is_empty()).ok_or(StreamError::BadId)?)
 }
 
 fn parse_or(word: &[u8], missing_seq: u64) -> Result<StreamId> {
@@ -58,7 +63,11 @@ pub fn parse(word: &[u8]) -> Result<StreamId> {
 }
 
 pub fn parse_all(words: &[&[u8]]) -> Result<Ids> {
-    words.iter().map(|word| parse(word)).collect()
+    let mut ids = Ids::with_capacity(words.len());
+    for word in words {
+        ids.push(parse(word)?);
+    }
+    Ok(ids)
 }
 
 /// Also reads `-` and `+`, the lowest and the highest ID.

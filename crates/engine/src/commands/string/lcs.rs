@@ -83,15 +83,7 @@ fn lcs(cx: &mut Context, mut args: Args) -> Result<()> {
 /// The unbroken runs of the subsequence, last first, each with its place in both strings.
 /// Ties are broken as Redis breaks them.
 fn common_runs(first: &[u8], second: &[u8]) -> Vec<[Range<usize>; 2]> {
-    let width = second.len() + 1;
-    let mut lengths = vec![0u32; (first.len() + 1) * width];
-    for (row, a) in first.iter().enumerate() {
-        let (above, current) = lengths[row * width..][..2 * width].split_at_mut(width);
-        for (column, b) in second.iter().enumerate() {
-            current[column + 1] =
-                if a == b { above[column] + 1 } else { above[column + 1].max(current[column]) };
-        }
-    }
+    let is_gain = gains(first, second);
     let (mut i, mut j) = (first.len(), second.len());
     let mut runs: Vec<[Range<usize>; 2]> = Vec::new();
     while i > 0 && j > 0 {
@@ -101,11 +93,56 @@ fn common_runs(first: &[u8], second: &[u8]) -> Vec<[Range<usize>; 2]> {
                 _ => runs.push([i - 1..i, j - 1..j]),
             }
             (i, j) = (i - 1, j - 1);
-        } else if lengths[(i - 1) * width + j] > lengths[i * width + j - 1] {
+        } else if is_gain(i - 1, j - 1) {
             i -= 1;
         } else {
             j -= 1;
         }
     }
     runs
+}
+
+/// Tells whether `second[j]` lengthens the subsequence of `first[..=i]` and `second[..j]`.
+///
+/// That is one bit of the usual table of lengths, and an addition carries a row of 64 such bits
+/// to the next (Crochemore and others, 2001). A gain is a zero.
+fn gains(first: &[u8], second: &[u8]) -> impl Fn(usize, usize) -> bool {
+    let height = first.len();
+    let mut words = Vec::with_capacity(height * second.len().div_ceil(64));
+    let (mut carries, mut places) = (vec![false; height], [0_u64; 256]);
+    for chunk in second.chunks(64) {
+        chunk.iter().zip(0..).for_each(|(&byte, bit)| places[usize::from(byte)] |= 1 << bit);
+        let mut row = u64::MAX;
+        words.extend(first.iter().zip(&mut carries).map(|(&byte, carry)| {
+            let matches = places[usize::from(byte)];
+            let sum;
+            (sum, *carry) = row.carrying_add(row & matches, *carry);
+            row = sum | row & !matches;
+            row
+        }));
+        chunk.iter().for_each(|&byte| places[usize::from(byte)] = 0);
+    }
+    move |i, j| words[j / 64 * height + i] >> (j % 64) & 1 == 0
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn gains_agree_with_a_table_of_lengths() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for letters in [1, 2, 4, 30, 200] {
+            let [first, second] =
+                [150, 200].map(|len| (0..len).map(|_| rng.u8(..letters)).collect::<Vec<_>>());
+            let is_gain = super::gains(&first, &second);
+            let mut above = vec![0; second.len() + 1];
+            for (i, a) in first.iter().enumerate() {
+                let mut row = vec![0];
+                for (j, b) in second.iter().enumerate() {
+                    row.push(if a == b { above[j] + 1 } else { above[j + 1].max(row[j]) });
+                    assert_eq!(is_gain(i, j), row[j + 1] > row[j]);
+                }
+                above = row;
+            }
+        }
+    }
 }

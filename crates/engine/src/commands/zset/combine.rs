@@ -3,8 +3,7 @@
 //! Inputs are combined from the smallest to the largest, as in Redis: sums of doubles depend on
 //! their order.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet};
 use mooli_collections::set::Set;
 use mooli_collections::zset::{self, Entry, ZSet};
 use mooli_collections::{Kind, Record, Text};

@@ -6,6 +6,7 @@ use mooli_resp::Reply;
 use mooli_resp::float::parse_double;
 
 use super::{Order, ZSetError, read};
+use crate::commands::shared::prefetch_members;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Key, Keys, Result};
 
 pub const ZADD: Command = Command::new("zadd", |cx, args| add(cx, args, false))
@@ -182,6 +183,7 @@ pub const ZMSCORE: Command = Command { name: "zmscore", handler: zmscore, ..ZSCO
     .arity(Arity::AtLeast(3));
 
 fn zmscore(cx: &mut Context, mut args: Args) -> Result<()> {
+    prefetch_members(cx.keyspace, args);
     let set = read(cx.keyspace, args.key()?)?;
     cx.reply.array(args.len());
     args.rest().iter().for_each(|member| reply_score(cx.reply, set.score(member)));

@@ -11,7 +11,11 @@
 //! A name that is a short integer is a code in the shared dictionary; names that really are
 //! integers use the wide form.
 
+mod packer;
+
 use std::ops::Range;
+
+pub(super) use packer::Packer;
 
 use super::names::{Code, NAMES};
 use super::{Field, Lifetime, encode_deadline, read_deadline};
@@ -53,6 +57,15 @@ impl<'a> Name<'a> {
         }
     }
 
+    /// Notes that the name, spelled `text`, is being added to a hash of `fields` fields.
+    #[inline]
+    fn observe(&mut self, text: &[u8], fields: usize) {
+        let is_candidate = fields < MAX_FIELDS_TO_OBSERVE && self.code.is_none();
+        if is_candidate && Element::from(text).integer().is_none() {
+            self.code = NAMES.observe(text).map(encode_code);
+        }
+    }
+
     #[inline]
     fn starts(&self, bytes: &[u8]) -> bool {
         self.code.as_ref().is_some_and(|code| code.starts(bytes)) || self.plain.starts(bytes)
@@ -66,6 +79,18 @@ impl<'a> Name<'a> {
 
 fn encode_code(code: Code) -> Encoded<'static> {
     Encoded::integer(code.into())
+}
+
+/// Deadlines from 1987 to 6429 are all of one size. Testing for that lets the processor go on to
+/// the next field without waiting to read this one.
+#[inline]
+fn deadline_size(bytes: &[u8]) -> usize {
+    let usual = Encoded::wide_integer(1 << 40);
+    if usual.has_tag_of(bytes) {
+        return usual.size();
+    }
+    std::hint::cold_path();
+    packed::size(bytes)
 }
 
 /// Where a field is in the payload.
@@ -127,7 +152,11 @@ impl<'a> Small<'a> {
             let start = after(at);
             let value = start..after(start);
             let timed = index < self.header.timed;
-            let end = if timed { after(value.end) } else { value.end };
+            let end = if timed {
+                value.end + deadline_size(&self.payload[value.end..])
+            } else {
+                value.end
+            };
             if name.starts(&self.payload[at..]) {
                 let deadline = timed.then(|| read_deadline(&mut &self.payload[value.end..]));
                 return Some(Place { whole: at..end, value, deadline });
@@ -139,14 +168,16 @@ impl<'a> Small<'a> {
 
     /// How many fields have deadlines before `time`, and where they end.
     fn before(self, time: u64) -> (usize, usize) {
-        let (mut fields, mut count) = (self.iter(), 0);
-        loop {
-            let at = self.payload.len() - fields.rest.len();
-            match fields.next().and_then(|field| field.deadline) {
-                Some(deadline) if deadline < time => count += 1,
-                _ => return (count, at),
+        let after = |at: usize| at + packed::size(&self.payload[at..]);
+        let mut at = self.header.size;
+        for index in 0..self.header.timed {
+            let start = after(after(at));
+            if read_deadline(&mut &self.payload[start..]) >= time {
+                return (index, at);
             }
+            at = start + deadline_size(&self.payload[start..]);
         }
+        (self.header.timed, at)
     }
 }
 
@@ -174,10 +205,19 @@ impl<'a> Iterator for Fields<'a> {
         self.timed = self.timed.saturating_sub(1);
         Some(Field { name, value, deadline })
     }
+
+    #[inline]
+    fn nth(&mut self, skipped: usize) -> Option<Field<'a>> {
+        for _ in 0..2 * skipped + skipped.min(self.timed) {
+            self.rest.first()?;
+            self.rest = &self.rest[packed::size(self.rest)..];
+        }
+        self.timed = self.timed.saturating_sub(skipped);
+        self.next()
+    }
 }
 
 /// Writes a field and says whether it is new, unless the hash would then be too big to pack.
-/// Without `search`, the field is known to be new.
 #[inline]
 pub(super) fn write(
     record: &mut Record,
@@ -185,11 +225,10 @@ pub(super) fn write(
     value: Element,
     lifetime: Lifetime,
     packing: Packing,
-    search: bool,
 ) -> Option<bool> {
     let hash = Small::of(record);
     let mut name = Name::new(text);
-    let place = if search { hash.find(&name) } else { None };
+    let place = hash.find(&name);
     let others = hash.payload.len() - place.as_ref().map_or(0, |place| place.whole.len());
     if !packing.has_room(others, text.len().max(value.borrowed_bytes())) {
         return None;
@@ -204,12 +243,7 @@ pub(super) fn write(
         }
         Some(place) => cut(record, place),
         None if hash.len() >= packing.entries => return None,
-        None => {
-            let observed = hash.len() < MAX_FIELDS_TO_OBSERVE;
-            if observed && name.code.is_none() && Element::from(text).integer().is_none() {
-                name.code = NAMES.observe(text).map(encode_code);
-            }
-        }
+        None => name.observe(text, hash.len()),
     }
     add(record, name.shortest(), value, deadline);
     Some(place.is_none())
@@ -226,6 +260,19 @@ pub(super) fn set_deadline(record: &mut Record, name: &[u8], deadline: Option<u6
     let Some(place) = hash.find(&name).filter(|place| place.deadline.or(deadline).is_some()) else {
         return;
     };
+    if let Some(deadline) = deadline.filter(|_| place.deadline.is_some()) {
+        let (old, new) = (place.value.end..place.whole.end, encode_deadline(deadline));
+        if old.len() == new.size() {
+            let (len, (_, to)) = (hash.payload.len(), hash.before(deadline));
+            let (payload, Range { start, end }) = (record.reshape(0..len, len), place.whole);
+            new.write(&mut payload[old]);
+            match to <= start {
+                true => payload[to..end].rotate_right(end - start),
+                false => payload[start..to].rotate_left(end - start),
+            }
+            return;
+        }
+    }
     let value = hash.payload[place.value.clone()].to_vec();
     cut(record, &place);
     add(record, name.shortest(), Encoded::new(packed::read(&mut &value[..])), deadline);
