@@ -141,7 +141,7 @@ impl Blob {
 
     fn resize_range(&mut self, range: Range<usize>, size: usize) {
         let (old_len, old_size) = (self.len(), self[range.clone()].len());
-        let len = old_len - old_size + size;
+        let len = (old_len - old_size).strict_add(size);
         let (head, tail) = (range.start + size.min(old_size), old_len - range.end);
         let prefix = prefix_bytes(len);
         if prefix != prefix_bytes(old_len) {
