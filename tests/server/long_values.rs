@@ -1,6 +1,6 @@
 //! Long strings, which are shared between requests, records and replies instead of being copied.
 
-use mooli_testkit::wait_until;
+use mooli_testkit::{encode, wait_until};
 
 use crate::start;
 
@@ -36,5 +36,21 @@ fn a_long_message_reaches_each_subscriber_whole() {
         for expected in [&*message, "short"] {
             assert!(subscriber.read().items().last().unwrap().text() == expected);
         }
+    }
+}
+
+#[test]
+fn a_long_argument_is_answered_wherever_its_sender_pauses() {
+    let server = start(&["--save", ""]);
+    let (mut client, mut watcher, mut request) = (server.client(), server.client(), Vec::new());
+    encode(&mut request, &["SET", "k", &"v".repeat(700_000)]);
+    for pause in [30, 100_000, 600_000, 650_000, request.len() - 1] {
+        client.try_send_raw(&request[..pause]).unwrap();
+        wait_until("some is read", || {
+            watcher.run("CLIENT LIST").text().matches("qbuf=0 ").count() < 2
+        });
+        client.try_send_raw(&request[pause..]).unwrap();
+        assert_eq!(client.read().text(), "OK");
+        assert_eq!(client.run("STRLEN k").integer(), 700_000);
     }
 }

@@ -15,6 +15,7 @@
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{self, Ordering};
 use std::{fmt, ptr};
 
 use crate::table::{Element, NEVER};
@@ -250,11 +251,15 @@ impl Record {
     pub fn large_mut(&mut self) -> Option<&mut Large> {
         // SAFETY: the count stays the record's, as this `Arc` is never dropped.
         let mut shared = ManuallyDrop::new(unsafe { Arc::from_raw(self.pointer()?) });
-        Arc::make_mut(&mut shared);
-        let pointer = Arc::as_ptr(&shared);
-        self.write_pointer(pointer);
-        // SAFETY: `make_mut` left this record the only owner, and it is borrowed exclusively.
-        Some(unsafe { &mut *pointer.cast_mut() })
+        // `make_mut` alone would take a locked instruction, for weak pointers that never exist.
+        if Arc::strong_count(&shared) > 1 {
+            Arc::make_mut(&mut shared);
+            self.write_pointer(Arc::as_ptr(&shared));
+        }
+        atomic::fence(Ordering::Acquire);
+        // SAFETY: this record is the only owner and is borrowed exclusively, so no other can
+        // appear. The fence puts the reads of owners that have let go before this.
+        Some(unsafe { &mut *Arc::as_ptr(&shared).cast_mut() })
     }
 
     /// Whether a clone still has this large value, so that a write would have to copy it.

@@ -4,16 +4,18 @@
 //! Its own thread empties the mailbox only between commands. So a message never lands
 //! inside a reply, and an invalidation never overtakes the read that it is about.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Waker;
 
 use mooli_resp::Reply;
-use parking_lot::Mutex;
+use spin::mutex::SpinMutex;
 
 use crate::effects::Position;
+use crate::locking::Latch;
 
-/// Room for a burst of short messages, taken when the first arrives.
-const FIRST_BYTES: usize = 1024;
+/// The first message takes room for a burst like the last one, within these bounds.
+const BURST_BYTES: RangeInclusive<usize> = 1 << 10..=128 << 10;
 
 pub(super) struct Mail {
     pub frames: Reply,
@@ -24,28 +26,30 @@ pub(super) struct Mail {
     /// The connection ends once the frames have been sent.
     pub is_last: bool,
     pub closes: bool,
+    last_burst_bytes: usize,
 }
 
 impl Mail {
-    fn empty(closes: bool) -> Self {
-        Self { frames: Reply::borrowing(), needs: 0, resumes: false, is_last: false, closes }
+    fn empty(closes: bool, last_burst_bytes: usize) -> Self {
+        let frames = Reply::borrowing();
+        Self { frames, needs: 0, resumes: false, is_last: false, closes, last_burst_bytes }
     }
 }
 
 pub struct Mailbox {
-    mail: Mutex<Mail>,
+    mail: SpinMutex<Mail>,
     has_mail: AtomicBool,
     waker: Waker,
 }
 
 impl Mailbox {
     pub(super) fn new(waker: Waker) -> Self {
-        Self { mail: Mail::empty(false).into(), has_mail: AtomicBool::new(false), waker }
+        Self { mail: Mail::empty(false, 0).into(), has_mail: AtomicBool::new(false), waker }
     }
 
     #[inline]
     pub(super) fn post(&self, needs: Position, write: impl FnOnce(&mut Mail)) {
-        let mut mail = self.mail.lock();
+        let mut mail = Latch::lock(&self.mail);
         write(&mut mail);
         mail.needs = mail.needs.max(needs);
         let first = !self.has_mail.load(Ordering::Relaxed);
@@ -68,7 +72,8 @@ impl Mailbox {
                 return;
             }
             if mail.frames.bytes.is_empty() {
-                mail.frames.bytes.reserve(frame.bytes.len().max(FIRST_BYTES));
+                let burst = mail.last_burst_bytes.clamp(*BURST_BYTES.start(), *BURST_BYTES.end());
+                mail.frames.bytes.reserve(frame.bytes.len().max(burst));
             }
             mail.frames.append(frame);
         });
@@ -89,7 +94,7 @@ impl Mailbox {
     }
 
     pub fn is_killed(&self) -> bool {
-        self.mail.lock().closes
+        Latch::lock(&self.mail).closes
     }
 
     #[inline]
@@ -98,9 +103,9 @@ impl Mailbox {
     }
 
     pub(super) fn take(&self) -> Mail {
-        let mut mail = self.mail.lock();
+        let mut mail = Latch::lock(&self.mail);
         self.has_mail.store(false, Ordering::Relaxed);
-        let closes = mail.closes;
-        std::mem::replace(&mut *mail, Mail::empty(closes))
+        let next = Mail::empty(mail.closes, mail.frames.bytes.len());
+        std::mem::replace(&mut *mail, next)
     }
 }

@@ -6,6 +6,8 @@ mod spares;
 mod tls;
 mod transport;
 
+use std::io;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 pub use input::Input;
@@ -24,6 +26,10 @@ const STOPPED_BYTES: usize = 64 << 20;
 const SLOWED_PAUSE: Duration = Duration::from_millis(10);
 /// A stopped client is dropped after this long without sending or reading anything.
 const STOPPED_PATIENCE: Duration = Duration::from_secs(60);
+/// A long argument is waited for in steps of this size, instead of with a wake-up for each packet.
+const AWAITED_STEP_BYTES: RangeInclusive<usize> = 64 << 10..=512 << 10;
+/// More than TLS can have taken from the socket and not yet decrypted.
+const UNDECRYPTED_BYTES: usize = 32 << 10;
 
 pub struct Connection {
     pub transport: Transport,
@@ -44,6 +50,8 @@ pub struct Connection {
     pub last_traffic: Instant,
     pub last_run: Instant,
     over_soft_limit_since: Option<Instant>,
+    /// How much input the socket collects before it raises an event.
+    low_water_bytes: usize,
 }
 
 /// Whether a connection's commands may run.
@@ -76,6 +84,7 @@ impl Connection {
             last_traffic: now,
             last_run: now,
             over_soft_limit_since: None,
+            low_water_bytes: 1,
         }
     }
 
@@ -87,6 +96,21 @@ impl Connection {
             _ if now >= self.last_run + SLOWED_PAUSE => Pace::Now,
             _ => Pace::Later,
         }
+    }
+
+    /// Tells the socket how much input is needed before there is anything to do.
+    #[inline]
+    pub fn await_input(&mut self, config: &Config) -> io::Result<()> {
+        let missing =
+            self.session.awaited(self.input.unread()).map_or(0, |awaited| awaited.missing);
+        let step = missing.saturating_sub(UNDECRYPTED_BYTES).min(*AWAITED_STEP_BYTES.end());
+        // Under `timeout`, a slow sender would look idle.
+        let may_wait = cfg!(target_os = "linux") && config.timeout.is_zero();
+        let bytes = if may_wait && AWAITED_STEP_BYTES.contains(&step) { step } else { 1 };
+        if std::mem::replace(&mut self.low_water_bytes, bytes) == bytes {
+            return Ok(());
+        }
+        self.transport.set_low_water(bytes as _)
     }
 
     /// Gives up a blocked command whose client has gone, so that nothing is popped for it.

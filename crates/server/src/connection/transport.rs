@@ -1,5 +1,6 @@
 //! The kinds of socket that a client may be on, behind one non-blocking interface.
 
+use std::ffi::c_int;
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
@@ -81,6 +82,19 @@ impl Transport {
             .with_time(idle)
             .with_interval((idle / 3).max(Duration::from_secs(1)));
         SockRef::from(&self.socket()).set_tcp_keepalive(&probes.with_retries(3))
+    }
+
+    /// Asks not to be told of input until this much is there, or the peer has closed its side.
+    /// Linux tells at once if that much has already come, and sooner if it has no room for more.
+    #[allow(unsafe_code)]
+    pub fn set_low_water(&self, bytes: c_int) -> io::Result<()> {
+        let (socket, len) = (self.socket().as_raw_fd(), size_of_val(&bytes) as libc::socklen_t);
+        let value = (&raw const bytes).cast();
+        // SAFETY: the socket is open, and the option takes an `int`, which outlives the call.
+        match unsafe { libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 
     /// Reads once into the spare capacity of `buffer`, which has some.

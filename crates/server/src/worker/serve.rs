@@ -150,7 +150,7 @@ impl Worker<'_> {
             }
             Stop::Kill => return false,
         }
-        true
+        connection.await_input(&self.settings.config).is_ok()
     }
 
     #[inline]
