@@ -43,6 +43,15 @@ impl Large {
         }
     }
 
+    /// Roughly how much work it is to free the value.
+    #[inline]
+    pub fn pieces(&self) -> usize {
+        match self {
+            Self::List(list) => list.block_count(),
+            _ => self.elements(),
+        }
+    }
+
     /// The memory that the value takes from the allocator, beyond `size_of::<Large>()`.
     /// For a set or hash it is worked out from at most `samples` elements.
     pub fn memory_bytes(&self, samples: usize) -> usize {

@@ -67,7 +67,6 @@ impl<'a> Arena<'a> {
         let (rates, mut slowest) = self.contest(row, 1, 1, Duration::ZERO)?;
         let rounds = match (effort, slowest > SLOW) {
             (Effort::Glance, true) => return Ok(rates),
-            (Effort::Thorough, true) if slowest > 5 * SLOW => return Ok(rates),
             (Effort::Glance, false) | (Effort::Thorough, true) => 3,
             (Effort::Thorough, false) => 12,
         };

@@ -75,6 +75,25 @@ impl Point {
         2.0 * EARTH_RADIUS_METERS * haversine.min(1.0).sqrt().asin()
     }
 
+    /// Whether `other` is surely more than `meters` away. Taylor series that fall short stand in
+    /// for sines and cosines, so this is quick, and decides nearly all places that are farther.
+    fn is_beyond(self, other: Self, meters: f64) -> bool {
+        let half_sine = |degrees: f64| {
+            let x = radians(degrees.abs()) / 2.0;
+            (x - x * x * x * (1.0 / 6.0)).max(0.0)
+        };
+        let cosine = |degrees: f64| {
+            let square = radians(degrees) * radians(degrees);
+            1.0 - square * (0.5 - square * (1.0 / 24.0 - square * (1.0 / 720.0)))
+        };
+        let across = half_sine(other.longitude - self.longitude);
+        let along = half_sine(other.latitude - self.latitude);
+        let narrowing = cosine(self.latitude) * cosine(other.latitude);
+        // The extra meter covers rounding.
+        let half_angle = (meters + 1.0) * (0.5 / EARTH_RADIUS_METERS);
+        along * along + narrowing * across * across > half_angle * half_angle
+    }
+
     fn meridian_meters_to(self, other: Self) -> f64 {
         EARTH_RADIUS_METERS * (radians(other.latitude) - radians(self.latitude)).abs()
     }
@@ -152,6 +171,19 @@ mod tests {
         assert_eq!(&palermo.text(), b"sqc8b49rny0");
         let meters = palermo.meters_to(Point::from_score(3479447370796909.0));
         assert_eq!(format!("{meters:.4}"), "166274.1516");
+    }
+
+    #[test]
+    fn the_quick_test_of_distance_errs_only_on_the_safe_side() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut around = |reach: f64| (rng.f64() * 2.0 - 1.0) * reach;
+        for spread in [1e-6, 0.1, 3.0, 400.0].repeat(5000) {
+            let from = Point::new(around(180.0), around(LATITUDE.limit)).unwrap();
+            let to = Point::new(from.longitude + around(spread), from.latitude + around(spread));
+            let Some((to, meters)) = to.map(|to| (to, from.meters_to(to))) else { continue };
+            assert!(!from.is_beyond(to, meters), "{from:?} {to:?}");
+            assert!(!(1e3..1e6).contains(&meters) || from.is_beyond(to, meters * 0.95));
+        }
     }
 
     #[test]

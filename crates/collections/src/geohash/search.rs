@@ -33,16 +33,14 @@ impl Area {
     /// The distance in meters from the centre to `point`, if that lies in the area.
     pub fn distance_within(&self, point: Point) -> Option<f64> {
         match self.shape {
-            // No way is shorter than the one due north or south. The margin covers rounding.
-            Shape::Circle { radius } if point.meridian_meters_to(self.center) > radius + 1.0 => {
-                None
-            }
+            Shape::Circle { radius } if self.center.is_beyond(point, radius) => None,
             Shape::Circle { radius } => {
                 Some(self.center.meters_to(point)).filter(|&meters| meters <= radius)
             }
             Shape::Box { width, height } => {
                 let level = Point { latitude: point.latitude, ..self.center };
                 let inside = point.meridian_meters_to(self.center) <= height / 2.0
+                    && !point.is_beyond(level, width / 2.0)
                     && point.meters_to(level) <= width / 2.0;
                 inside.then(|| self.center.meters_to(point))
             }

@@ -45,6 +45,10 @@ impl LargeList {
         }
     }
 
+    pub(crate) fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
     pub(crate) fn memory_bytes(&self) -> usize {
         let index = self.blocks.capacity() * size_of::<Block>();
         let blocks = self.blocks.iter().map(Block::allocated_bytes);

@@ -13,7 +13,7 @@ use mooli_collections::{Contents, Record};
 
 use super::{Event, Key, Keyspace};
 
-/// Values with more elements than this are freed off the request path.
+/// Values with more pieces than this are freed off the request path.
 const FREED_AT_ONCE: usize = 64;
 
 /// What a lookup does with a key whose deadline has passed.
@@ -126,7 +126,7 @@ impl Keyspace<'_> {
 
     #[inline]
     pub(super) fn discard(&mut self, record: Record) {
-        if matches!(record.contents(), Contents::Large(value) if value.elements() > FREED_AT_ONCE) {
+        if matches!(record.contents(), Contents::Large(value) if value.pieces() > FREED_AT_ONCE) {
             self.engine.chores.free_later(Box::new(record), 1);
         }
     }

@@ -35,6 +35,28 @@ fn zadd_obeys_its_conditions() {
 }
 
 #[test]
+fn a_long_zadd_to_a_new_key_acts_member_by_member() {
+    transcript(
+        r#"
+        > ZADD distinct 8 a 7 b 6 c 5 d 4 e 3 f -0 h 0 g
+        (integer) 8
+        > ZRANK distinct h WITHSCORE
+        [1, "0"]
+        > ZADD repeated CH 8 a 7 b 6 c 5 d 4 e 3 f 2 g 1 a
+        (integer) 8
+        > ZSCORE repeated a
+        "1"
+        > ZADD first NX 8 a 7 b 6 c 5 d 4 e 3 f 2 g 1 a
+        (integer) 7
+        > ZSCORE first a
+        "8"
+        > ZADD none XX 8 a 7 b 6 c 5 d 4 e 3 f 2 g 1 h
+        (integer) 0
+        "#,
+    );
+}
+
+#[test]
 fn a_refused_zadd_changes_nothing() {
     transcript(
         r#"

@@ -8,7 +8,7 @@ use rustc_apfloat::{Float, Round, Status, StatusAnd};
 /// Refuses NaN, surrounding blanks, and numbers that overflow or underflow a double.
 #[inline]
 pub fn parse_double(text: &[u8]) -> Option<f64> {
-    if let Some(value) = short_integer(text) {
+    if let Some(value) = short_decimal(text) {
         return Some(value);
     }
     let (value, in_range) = read(text)?;
@@ -21,7 +21,7 @@ pub fn parse_double(text: &[u8]) -> Option<f64> {
 /// becomes infinite or zero.
 #[inline]
 pub fn parse_double_lenient(text: &[u8]) -> Option<f64> {
-    if let Some(value) = short_integer(text) {
+    if let Some(value) = short_decimal(text) {
         return Some(value);
     }
     let text = text.split(|&byte| byte == 0).next()?;
@@ -32,19 +32,30 @@ pub fn parse_double_lenient(text: &[u8]) -> Option<f64> {
     read(&text[start..]).map(|(value, _)| value)
 }
 
+/// Reads an integer of up to 18 digits, or up to 15 digits with a point. Those and their power
+/// of ten are exact as doubles, so one division rounds correctly.
 #[inline]
-fn short_integer(text: &[u8]) -> Option<f64> {
-    let (negative, digits) = match text {
-        [b'-', digits @ ..] => (true, digits),
-        digits => (false, digits),
-    };
-    if !(1..=18).contains(&digits.len()) {
+fn short_decimal(text: &[u8]) -> Option<f64> {
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    if !(1..=18).contains(&unsigned.len()) {
         return None;
     }
-    let magnitude = digits.iter().try_fold(0, |sum: i64, digit| {
-        digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'))
-    })? as f64;
-    Some(if negative { -magnitude } else { magnitude })
+    let (mut digits, mut rest) = (0, unsigned);
+    while let [digit @ b'0'..=b'9', later @ ..] = rest {
+        (digits, rest) = (digits * 10 + i64::from(digit - b'0'), later);
+    }
+    let magnitude = match rest {
+        [] => digits as f64,
+        [b'.', fraction @ ..] if (2..=16).contains(&unsigned.len()) => {
+            let (digits, scale) =
+                fraction.iter().try_fold((digits, 1_i64), |(sum, scale), digit| {
+                    digit.is_ascii_digit().then(|| (sum * 10 + i64::from(digit - b'0'), scale * 10))
+                })?;
+            digits as f64 / scale as f64
+        }
+        _ => return None,
+    };
+    Some(if unsigned.len() < text.len() { -magnitude } else { magnitude })
 }
 
 /// The nearest double, and whether it was reached without overflow or underflow to zero.
@@ -119,6 +130,16 @@ mod tests {
         ] {
             let parsed = parse_double(text.as_bytes());
             assert_eq!(parsed.map(f64::to_bits), Some(value.to_bits()), "{text}");
+        }
+    }
+
+    #[test]
+    fn short_decimals_round_as_the_standard_library_does() {
+        for round in 0..20_000_usize {
+            let digits = (round as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let mut text = format!("{digits:020}")[2 + round % 18..].to_owned();
+            text.insert(round / 18 % (text.len() + 1), '.');
+            assert_eq!(parse_double(text.as_bytes()), text.parse().ok(), "{text}");
         }
     }
 

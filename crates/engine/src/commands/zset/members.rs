@@ -1,13 +1,16 @@
 //! Commands that name the members they are about.
 
 use mooli_collections::Kind;
-use mooli_collections::zset::{Entry, ZSetMut};
+use mooli_collections::zset::{self, Entry, ZSet, ZSetMut};
 use mooli_resp::Reply;
 use mooli_resp::float::parse_double;
 
 use super::{Order, ZSetError, read};
 use crate::commands::shared::prefetch_members;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Key, Keys, Result};
+
+/// A new set of this many members is sorted and laid out in one go.
+const BUILT_AT_ONCE: usize = 8;
 
 pub const ZADD: Command = Command::new("zadd", |cx, args| add(cx, args, false))
     .summary("Adds members to a sorted set, or changes their scores.")
@@ -94,9 +97,20 @@ impl AddOptions {
         self,
         cx: &mut Context,
         key: Key,
-        entries: impl Iterator<Item = Entry<'a>>,
+        entries: impl Iterator<Item = Entry<'a>> + Clone,
     ) -> Result<()> {
         let mut entry = cx.keyspace.entry(key, Kind::ZSet)?;
+        let count = entries.size_hint().0;
+        if count >= BUILT_AT_ONCE && !self.only_existing && !entry.exists() {
+            let record = zset::record(key.bytes, entries.clone());
+            // The options matter only to a member that is repeated.
+            if ZSet::of(&record).len() == count {
+                entry.put(record);
+                entry.changed_by(Event::zset("zadd"), count);
+                cx.reply.count(count);
+                return Ok(());
+            }
+        }
         let mut set = ZSetMut::of(entry.edit());
         let (mut added, mut changed, mut new) = (0, 0, None);
         for Entry { member, score } in entries {

@@ -8,7 +8,7 @@ mod pattern;
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use mooli_collections::list::{End, List, ListMut};
+use mooli_collections::list::{End, List, ListBuilder};
 use mooli_collections::set::Set;
 use mooli_collections::zset::ZSet;
 use mooli_collections::{Blob, Element, Kind, Record};
@@ -60,13 +60,14 @@ fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
         elements.iter().flat_map(|element| options.gets.iter().map(move |get| (element, get)));
     if let Some(destination) = options.destination {
         let mut record = Record::empty(Kind::List, destination.bytes);
-        let mut list = ListMut::new(&mut record);
+        let mut list = ListBuilder::default();
         for (element, get) in rows {
             get.look_up(cx.keyspace, element, |value| {
-                list.push(End::Tail, value.unwrap_or_default().into());
+                list.push(value.unwrap_or_default().into());
             });
         }
-        cx.reply.count(list.view().len());
+        list.finish(&mut record);
+        cx.reply.count(List::new(&record).len());
         store(cx.keyspace, destination, record);
     } else {
         cx.reply.array(elements.len() * options.gets.len());

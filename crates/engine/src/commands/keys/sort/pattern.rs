@@ -1,6 +1,7 @@
 //! The patterns after BY and GET, which lead from an element to a string or a field of a hash.
 
 use mooli_collections::{Kind, string};
+use smallvec::SmallVec;
 
 use crate::Keyspace;
 use crate::commands::hash::Live;
@@ -39,7 +40,8 @@ impl<'a> Pattern<'a> {
         let Self::Key { prefix, suffix, field } = self else {
             return consume(matches!(self, Self::Element).then_some(element));
         };
-        let name = [prefix, element, suffix].concat();
+        let mut name = SmallVec::<[u8; 128]>::new();
+        [prefix, element, suffix].iter().for_each(|part| name.extend_from_slice(part));
         let key = keyspace.key(&name);
         match field {
             Some(field) => {
