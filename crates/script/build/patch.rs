@@ -63,6 +63,10 @@ const EDITS: &[Edit] = &[
     // Short scripts fill and empty the table of strings; it should not be resized on each cycle.
     edit("lgc.c", "g->strt.size/4", "g->strt.size/16"),
 
+    // The sweep visits strings in hash order, which is no order in memory.
+    edit("lgc.c", "sweepwholelist(L, &g->strt.hash[g->sweepstrgc++]);",
+         "__builtin_prefetch(g->strt.hash[lmod(g->sweepstrgc + 16, g->strt.size)]); @"),
+
     // Each instruction's handler jumps to the next, which processors predict better than one switch.
     edit("lvm.c", "const Instruction i = *pc++;", "MOOLI_HANDLERS; Instruction i = *pc++;"),
     edit("lvm.c", "switch (GET_OPCODE(i)) {", "goto *handlers[GET_OPCODE(i)]; switch (0) {"),
