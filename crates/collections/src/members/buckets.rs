@@ -27,6 +27,8 @@ const USUAL_MOST: usize = 40;
 const MOST: u16 = 256;
 const HEAD_BYTES: usize = 2;
 const BUCKETS_PER_COMPACTION: usize = 256;
+/// Fewer entries are in too few buckets to tell how much size classes round them up.
+const MIN_SAMPLES: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Buckets<T> {
@@ -369,7 +371,7 @@ impl<T: Member> Buckets<T> {
         for bucket in &self.buckets {
             (length, taken) = (length + bucket.len(), taken + bucket.memory_bytes());
             seen += usize::from(bucket.tag());
-            if seen >= samples.max(1) {
+            if seen >= samples.max(MIN_SAMPLES) {
                 break;
             }
         }

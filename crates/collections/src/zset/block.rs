@@ -82,7 +82,7 @@ impl<'a> Block<'a> {
 
     #[inline]
     pub fn find(&self, tag: u8, member: &[u8]) -> Option<usize> {
-        self.tagged(tag).find(|&index| *self.get(index).member() == *member)
+        self.tagged(tag).find(|&index| self.get(index).with_member(|own| own == member))
     }
 
     /// How many entries satisfy `is_before`, which must hold for a prefix of them.

@@ -1,9 +1,9 @@
 //! Walks a range of ranks from either end.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use super::block::Block;
-use super::{Entry, LargeZSet};
+use super::{Entry, LargeZSet, Stored};
 
 /// The entries of a range of ranks, in ascending order.
 #[derive(Clone)]
@@ -24,15 +24,27 @@ impl<'a> Iter<'a> {
         Self { ranks, block: Block::default(), first: 0, tree: Some(tree) }
     }
 
+    /// Shows each member and its score to `visit`. That is quicker than moving an [`Entry`] out
+    /// for each, as one has room for a member's text.
     #[inline]
-    fn read(&mut self, rank: usize) -> Entry<'a> {
+    pub fn visit(mut self, descending: bool, mut visit: impl FnMut(&[u8], f64) -> ControlFlow<()>) {
+        while let Some(rank) = if descending { self.ranks.next_back() } else { self.ranks.next() } {
+            let stored = self.read(rank);
+            if stored.with_member(|member| visit(member, stored.score)).is_break() {
+                break;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, rank: usize) -> Stored<'a> {
         if rank.wrapping_sub(self.first) >= self.block.len()
             && let Some(tree) = self.tree
         {
             let (block, index) = tree.block_of_rank(rank);
             (self.block, self.first) = (block, rank - index);
         }
-        self.block.get(rank - self.first).entry()
+        self.block.get(rank - self.first)
     }
 }
 
@@ -41,7 +53,7 @@ impl<'a> Iterator for Iter<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Entry<'a>> {
-        self.ranks.next().map(|rank| self.read(rank))
+        self.ranks.next().map(|rank| self.read(rank).entry())
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
@@ -52,7 +64,7 @@ impl<'a> Iterator for Iter<'a> {
 impl DoubleEndedIterator for Iter<'_> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.ranks.next_back().map(|rank| self.read(rank))
+        self.ranks.next_back().map(|rank| self.read(rank).entry())
     }
 }
 

@@ -48,6 +48,17 @@ impl<'a> Stored<'a> {
         if bare::is_plain(self.bytes) { self.bytes.into() } else { self.decode() }
     }
 
+    #[inline(always)]
+    pub fn with_member<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
+        let decoded;
+        read(if bare::is_plain(self.bytes) {
+            self.bytes
+        } else {
+            decoded = self.decode();
+            &decoded
+        })
+    }
+
     #[inline(never)]
     fn decode(self) -> Text<'a> {
         match self.bytes {
@@ -67,7 +78,7 @@ impl<'a> Stored<'a> {
     #[inline(always)]
     pub fn precedes(self, other: Given) -> bool {
         if self.score == other.score {
-            *self.member() < *other.member
+            self.with_member(|member| member < other.member)
         } else {
             self.score < other.score
         }
@@ -77,7 +88,7 @@ impl<'a> Stored<'a> {
     #[inline(always)]
     pub fn follows(self, other: Given) -> bool {
         if self.score == other.score {
-            *self.member() > *other.member
+            self.with_member(|member| member > other.member)
         } else {
             self.score > other.score
         }

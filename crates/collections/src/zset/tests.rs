@@ -1,7 +1,7 @@
 //! Sorted sets against a sorted vector.
 
 use std::collections::HashSet;
-use std::ops::RangeBounds;
+use std::ops::{ControlFlow, RangeBounds};
 
 use fastrand::Rng;
 
@@ -51,6 +51,12 @@ impl Pair {
         assert_eq!(self.record.is_drained(), self.model.is_empty());
         assert!(set.iter().eq(entries.clone()));
         assert!(set.iter().rev().eq(entries.clone().rev()));
+        let mut unseen = entries.clone();
+        set.iter().visit(true, |member, score| {
+            assert_eq!(Some(Entry { member: member.into(), score }), unseen.next_back());
+            ControlFlow::Continue(())
+        });
+        assert_eq!(unseen.len(), 0);
         for (rank, entry) in entries.clone().enumerate() {
             assert_eq!(set.rank(&entry.member), Some((rank, entry.score)));
         }

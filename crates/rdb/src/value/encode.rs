@@ -3,6 +3,8 @@
 //! The peers repack such values as they load them, so writing their compact
 //! encodings would buy only a slightly smaller file.
 
+use std::ops::ControlFlow;
+
 use mooli_collections::hash::Hash;
 use mooli_collections::list::List;
 use mooli_collections::set::Set;
@@ -54,10 +56,11 @@ pub(crate) fn encode(record: &Record, out: &mut impl Put) {
             let set = ZSet::of(record);
             out.put_length(set.len() as u64);
             // The peers' skip lists are built fastest from the highest score down.
-            for entry in set.iter().rev() {
-                out.put_string(&entry.member);
-                out.put(&entry.score.to_le_bytes());
-            }
+            set.iter().visit(true, |member, score| {
+                out.put_string(member);
+                out.put(&score.to_le_bytes());
+                ControlFlow::Continue(())
+            });
         }
         Kind::Hash => hash(Hash::new(record), out),
         Kind::Stream => stream::encode(mooli_collections::stream::read(record), out),

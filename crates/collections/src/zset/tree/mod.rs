@@ -215,7 +215,7 @@ impl LargeZSet {
         let block = self.leaves[leaf].block();
         let mut hashes = [MemberHash::default(); LEAF_ENTRIES];
         for (hash, index) in hashes.iter_mut().zip(range) {
-            *hash = MemberHash::of(&block.get(index).member());
+            *hash = block.get(index).with_member(MemberHash::of);
             self.index.prefetch(*hash);
         }
         hashes

@@ -3,7 +3,7 @@
 mod search;
 
 use mooli_collections::geohash::Point;
-use mooli_collections::zset::{Entry, ZSet};
+use mooli_collections::zset::ZSet;
 use mooli_resp::Reply;
 
 use super::zset::{AddOptions, read};
@@ -62,7 +62,7 @@ fn geoadd(cx: &mut Context, mut args: Args) -> Result<()> {
         return Err(Error::Syntax);
     }
     let count = args.len() / 3;
-    let mut place = || Ok(Entry { score: point(&mut args)?.score(), member: args.bytes()?.into() });
+    let mut place = || Ok((point(&mut args)?.score(), args.bytes()?));
     let first = place()?;
     let rest = (1..count).map(|_| place()).collect::<Result<Vec<_>>>()?;
     options.apply(cx, key, std::iter::once(first).chain(rest))

@@ -30,7 +30,7 @@ fn zrandmember(cx: &mut Context, mut args: Args) -> Result<()> {
     let listing = if with_scores { Listing::Flat } else { Listing::Members };
     let set = read(cx.keyspace, key)?;
     count.reply(Some(set), with_scores, &mut rng, cx.reply, |reply, entry| {
-        listing.item(reply, entry)
+        listing.item(reply, &entry.member, entry.score)
     })
 }
 

@@ -43,7 +43,9 @@ fn list(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
             inputs.read_option(&mut args, operation)?;
         }
     }
-    Listing::new(with_scores, cx.reply).reply(cx.reply, entries(&inputs.combine(operation)));
+    let (listing, result) = (Listing::new(with_scores, cx.reply), inputs.combine(operation));
+    listing.header(cx.reply, result.len());
+    result.iter().for_each(|(member, score)| listing.item(cx.reply, member, *score));
     Ok(())
 }
 

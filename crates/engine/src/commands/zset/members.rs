@@ -47,8 +47,8 @@ fn add(cx: &mut Context, mut args: Args, increment: bool) -> Result<()> {
 }
 
 #[inline]
-fn parse_entry<'a>(&[score, member]: &[&'a [u8]; 2]) -> Result<Entry<'a>> {
-    parse_double(score).map(|score| Entry { member: member.into(), score }).ok_or(Error::NotFloat)
+fn parse_entry<'a>(&[score, member]: &[&'a [u8]; 2]) -> Result<(f64, &'a [u8])> {
+    parse_double(score).map(|score| (score, member)).ok_or(Error::NotFloat)
 }
 
 /// The options of ZADD.
@@ -97,12 +97,14 @@ impl AddOptions {
         self,
         cx: &mut Context,
         key: Key,
-        entries: impl Iterator<Item = Entry<'a>> + Clone,
+        entries: impl Iterator<Item = (f64, &'a [u8])> + Clone,
     ) -> Result<()> {
         let mut entry = cx.keyspace.entry(key, Kind::ZSet)?;
         let count = entries.size_hint().0;
         if count >= BUILT_AT_ONCE && !self.only_existing && !entry.exists() {
-            let record = zset::record(key.bytes, entries.clone());
+            let given =
+                entries.clone().map(|(score, member)| Entry { member: member.into(), score });
+            let record = zset::record(key.bytes, given);
             // The options matter only to a member that is repeated.
             if ZSet::of(&record).len() == count {
                 entry.put(record);
@@ -113,8 +115,8 @@ impl AddOptions {
         }
         let mut set = ZSetMut::of(entry.edit());
         let (mut added, mut changed, mut new) = (0, 0, None);
-        for Entry { member, score } in entries {
-            let old = set.update(&member, |old| {
+        for (score, member) in entries {
+            let old = set.update(member, |old| {
                 new = self.decide(old, score);
                 new.filter(|score| !score.is_nan())
             });

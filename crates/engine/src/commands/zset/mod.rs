@@ -7,7 +7,7 @@ mod members;
 mod pop;
 mod range;
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 pub(super) use members::AddOptions;
 use mooli_collections::zset::{self, ZSet, ZSetMut};
@@ -136,24 +136,26 @@ impl Listing {
     }
 
     #[inline]
-    fn reply<'a>(self, reply: &mut Reply, entries: impl ExactSizeIterator<Item = zset::Entry<'a>>) {
-        reply.array(entries.len() * if self == Self::Flat { 2 } else { 1 });
-        for entry in entries {
-            self.item(reply, entry);
-            if reply.is_overflowed() {
-                break;
-            }
-        }
+    fn header(self, reply: &mut Reply, len: usize) {
+        reply.array(len * if self == Self::Flat { 2 } else { 1 });
+    }
+
+    fn reply(self, reply: &mut Reply, entries: zset::Iter, order: Order) {
+        self.header(reply, entries.len());
+        entries.visit(order == Order::Descending, |member, score| {
+            self.item(reply, member, score);
+            if reply.is_overflowed() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
     }
 
     #[inline]
-    fn item(self, reply: &mut Reply, entry: zset::Entry) {
+    fn item(self, reply: &mut Reply, member: &[u8], score: f64) {
         if self == Self::Pairs {
             reply.array(2);
         }
-        reply.bulk(entry.member);
+        reply.bulk(member);
         if self != Self::Members {
-            reply.double(entry.score);
+            reply.double(score);
         }
     }
 }
@@ -166,14 +168,6 @@ enum Order {
 }
 
 impl Order {
-    #[inline]
-    fn walk(self, mut entries: zset::Iter<'_>) -> impl ExactSizeIterator<Item = zset::Entry<'_>> {
-        (0..entries.len()).map(move |_| {
-            let next = if self == Self::Ascending { entries.next() } else { entries.next_back() };
-            next.expect("the entries were counted")
-        })
-    }
-
     /// Those of `ranks` that are left by skipping `offset` from this end and taking `count`.
     #[inline]
     fn page(self, ranks: Range<usize>, offset: usize, count: usize) -> Range<usize> {

@@ -94,18 +94,18 @@ impl Take for Pop {
         if ranks.is_empty() {
             return Ok(false);
         }
-        let entries = self.order.walk(set.range(ranks.clone()));
+        let entries = set.range(ranks.clone());
         match self.shape {
-            Shape::Entries(listing) => listing.reply(cx.reply, entries),
+            Shape::Entries(listing) => listing.reply(cx.reply, entries, self.order),
             Shape::KeyAndEntry => {
                 cx.reply.array(3);
                 cx.reply.bulk(key.bytes);
-                entries.for_each(|entry| Listing::Flat.item(cx.reply, entry));
+                entries.for_each(|entry| Listing::Flat.item(cx.reply, &entry.member, entry.score));
             }
             Shape::KeyAndPairs => {
                 cx.reply.array(2);
                 cx.reply.bulk(key.bytes);
-                Listing::Pairs.reply(cx.reply, entries);
+                Listing::Pairs.reply(cx.reply, entries, self.order);
             }
         }
         let (name, event): (&[u8], _) = match self.order {

@@ -54,7 +54,7 @@ fn list(cx: &mut Context, mut args: Args, fixed: Option<(By, Order)>) -> Result<
     let key = args.key()?;
     let query = Query::parse(args, fixed, true)?;
     let entries = query.entries(read(cx.keyspace, key)?);
-    Listing::new(query.with_scores, cx.reply).reply(cx.reply, entries);
+    Listing::new(query.with_scores, cx.reply).reply(cx.reply, entries, query.order);
     Ok(())
 }
 
@@ -98,7 +98,7 @@ fn zaround(cx: &mut Context, mut args: Args) -> Result<()> {
     let ranks = rank.saturating_sub(reach)..set.len().min(rank + reach + 1);
     cx.reply.array(2);
     cx.reply.count(if order == Ascending { rank } else { set.len() - 1 - rank });
-    Listing::new(with_scores, cx.reply).reply(cx.reply, order.walk(set.range(ranks)));
+    Listing::new(with_scores, cx.reply).reply(cx.reply, set.range(ranks), order);
     Ok(())
 }
 
@@ -150,9 +150,9 @@ impl<'a> Query<'a> {
     }
 
     #[inline]
-    fn entries<'s>(self, set: ZSet<'s>) -> impl ExactSizeIterator<Item = zset::Entry<'s>> {
+    fn entries<'s>(self, set: ZSet<'s>) -> zset::Iter<'s> {
         let ranks = self.order.page(self.interval.ranks(set), self.offset, self.count);
-        self.order.walk(set.range(ranks))
+        set.range(ranks)
     }
 }
 
