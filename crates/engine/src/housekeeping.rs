@@ -117,6 +117,8 @@ impl<'e> Housekeeper<'e> {
                 (keyspace.expiry == Expiry::Delete).then(|| keyspace.sweep(stripe)).flatten()
             });
             let Ok(Some(swept)) = swept else {
+                // Finding that out took a look at each database, of which there may be thousands.
+                allowance = allowance.saturating_sub(self.keyspace.engine.databases);
                 quiet_stripes += 1;
                 continue;
             };

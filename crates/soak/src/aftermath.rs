@@ -46,23 +46,31 @@ impl Resources {
     /// Waits until the server holds no more than this again.
     pub fn await_return(&self, name: &str, server: &Server) {
         let started = Instant::now();
-        while let Some(excess) = self.excess(server) {
-            assert!(started.elapsed() < PATIENCE, "the {name} still has {excess}");
+        let grown_mb = loop {
+            // Workers keep the buffers of the last measurement until they have had a lull.
             thread::sleep(Duration::from_millis(500));
-        }
-        let grown_mb = (memory_besides_data(server) as f64 - self.memory_bytes as f64) / MB as f64;
+            match self.compare(server) {
+                Ok(grown_bytes) => break grown_bytes as f64 / MB as f64,
+                Err(excess) => {
+                    assert!(started.elapsed() < PATIENCE, "the {name} still has {excess}")
+                }
+            }
+        };
         println!(
-            "The {name}'s counts are back to base, and memory besides data {grown_mb:+.1} MB."
+            "The {name}'s counts are back to base, and memory besides data +{grown_mb:.1} MB."
         );
     }
 
-    fn excess(&self, server: &Server) -> Option<String> {
+    /// By how much memory besides data has grown, or else what the server has too much of.
+    fn compare(&self, server: &Server) -> Result<usize, String> {
         let mut pairs = counts(server).into_iter().zip(&self.counts);
         if let Some(((name, now), (_, base))) = pairs.find(|(now, base)| now.1 > base.1) {
-            return Some(format!("{now} {name}, up from {base}"));
+            return Err(format!("{now} {name}, up from {base}"));
         }
-        let grown = memory_besides_data(server).saturating_sub(self.memory_bytes);
-        (grown > MEMORY_ALLOWANCE_BYTES).then(|| format!("{grown} more bytes besides its data"))
+        match memory_besides_data(server).saturating_sub(self.memory_bytes) {
+            grown @ ..=MEMORY_ALLOWANCE_BYTES => Ok(grown),
+            grown => Err(format!("{grown} more bytes besides its data")),
+        }
     }
 }
 

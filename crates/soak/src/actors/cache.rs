@@ -76,7 +76,7 @@ fn serve(stage: &Stage, number: usize) -> (u64, u64) {
         0 => rng.u64(1..=LONGEST_BRIEF_TTL_MS),
         _ => LASTING_TTL_MS,
     };
-    let pages = stage.repeat(300, |rng| {
+    let pages = stage.repeat(450, |rng| {
         let rows = [(); PAGE].map(|()| own(rng));
         let replies = match rng.bool() {
             true => link.pipeline(&rows.map(|row| format!("GET {}", key(row)))),

@@ -36,7 +36,7 @@ pub fn play(stage: &Stage) -> String {
     let mut link = stage.link();
     call!(link, "SET churn:constant {}", "c".repeat(50_000));
     let (mut lingering, mut number) = (Vec::new(), 0);
-    stage.repeat(100, |rng| {
+    stage.repeat(150, |rng| {
         number += 1;
         let mut client = stage.primary.client();
         assert!(!client.run(&format!("HELLO {}", rng.u8(2..=3))).is_error());

@@ -12,7 +12,7 @@ const SLACK: Duration = Duration::from_millis(5);
 pub fn play(stage: &Stage) -> String {
     let (mut link, mut issued) = (stage.link(), VecDeque::new());
     let (mut next, mut accepted) = (0_u64, 0);
-    stage.repeat(100, |rng| {
+    stage.repeat(150, |rng| {
         let asked = Instant::now();
         call!(link, "SET code:{next} {next} PX {}", TTL.as_millis());
         issued.push_back((next, asked, Instant::now()));

@@ -21,7 +21,7 @@ fn host(stage: &Stage, number: usize) -> i64 {
     let entrants: String =
         (0..PLAYERS_EACH).map(|player| format!(" 0 {number}-{player}")).collect();
     call!(link, "ZADD board:scores{entrants}");
-    stage.repeat(100, |rng| {
+    stage.repeat(150, |rng| {
         let (player, points) = (rng.usize(..PLAYERS_EACH), rng.i64(1..100));
         let name = format!("{number}-{player}");
         scores[player] += points;

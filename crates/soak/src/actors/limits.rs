@@ -111,7 +111,7 @@ pub fn play(stage: &Stage) -> String {
     let script = stage.link().load(BUCKET);
     let offered = stage.crew(CALLERS, |_| {
         let mut link = stage.link();
-        stage.repeat(40, |_| {
+        stage.repeat(60, |_| {
             for (limiter, admissions) in LIMITERS.into_iter().zip(&admissions) {
                 let sent = Instant::now();
                 if limiter.admits(&mut link, &script) {

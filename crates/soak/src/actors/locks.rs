@@ -15,7 +15,7 @@ pub fn play(stage: &Stage) -> String {
     let turns = stage.crew(CONTENDERS, |owner| {
         let (mut link, mut turns) = (stage.waiting_link(), 0);
         let release = link.load(RELEASE);
-        stage.repeat(40, |rng| {
+        stage.repeat(60, |rng| {
             if rng.u32(..50) == 0 {
                 // An owner that dies with the lock, which then has to expire.
                 link.call("SET lock:held dead NX PX 20");

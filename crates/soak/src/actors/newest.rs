@@ -14,7 +14,7 @@ pub fn play(stage: &Stage) -> String {
     let offers = stage.crew(WRITERS, |_| {
         let mut link = stage.link();
         let script = link.load(SCRIPT);
-        stage.repeat(80, |rng| {
+        stage.repeat(120, |rng| {
             let time = clock.fetch_add(1, SeqCst) + rng.i64(0..10);
             let known = acknowledged.load(SeqCst);
             offered.fetch_max(time, SeqCst);

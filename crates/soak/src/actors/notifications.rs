@@ -36,7 +36,7 @@ fn publish(stage: &Stage, publisher: usize) -> u64 {
         ["PUBLISH news:all", "SPUBLISH news:shard"]
             .map(|start| format!("{start} {publisher}:{body}"))
     };
-    stage.repeat(40, |rng| {
+    stage.repeat(60, |rng| {
         let bodies = (sent..sent + rng.u64(1..8)).map(|number| format!("{number:0100}"));
         let burst: Vec<_> = bodies.flat_map(commands).collect();
         sent += burst.len() as u64 / 2;

@@ -63,7 +63,7 @@ impl Queue<'_> {
 
     fn produce(&self) -> i64 {
         let mut link = self.stage.link();
-        self.stage.repeat(80, |rng| {
+        self.stage.repeat(120, |rng| {
             let mut ledger = self.ledger();
             let jobs = ledger.added..ledger.added + rng.i64(1..10);
             ledger.added = jobs.end;

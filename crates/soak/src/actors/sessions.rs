@@ -11,7 +11,7 @@ pub fn play(stage: &Stage) -> String {
     let mut links = [stage.link(), stage.link().resp3()];
     let mut sessions = vec![None; stage.plan.scaled(USERS)];
     let (mut user, mut logins) = (0, 0);
-    let requests = stage.repeat(250, |rng| {
+    let requests = stage.repeat(370, |rng| {
         user = (user + 1) % sessions.len();
         let link = &mut links[rng.usize(..2)];
         let Some(id) = sessions[user] else {

@@ -12,7 +12,7 @@ pub fn play(stage: &Stage) -> String {
     let refills = stage.crew(READERS, |number| {
         let (mut link, mut refills) = (stage.waiting_link(), 0);
         let read = [read_under_lock, read_under_lease][number % 2];
-        stage.repeat(60, |_| refills += u64::from(read(&mut link, &databases[number % 2])));
+        stage.repeat(90, |_| refills += u64::from(read(&mut link, &databases[number % 2])));
         refills
     });
     format!("{} refills", refills.iter().sum::<u64>())

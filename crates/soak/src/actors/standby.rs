@@ -8,7 +8,7 @@ use crate::stage::Stage;
 pub fn play(stage: &Stage) -> String {
     let (mut primary, mut replica) = (stage.waiting_link(), Link::new(stage.replica, None));
     let (mut floor, mut confirmed) = (0, 0);
-    let rounds = stage.repeat(40, |rng| {
+    let rounds = stage.repeat(60, |rng| {
         let replies = primary.pipeline(&["INCR standby:beat", "WAIT 1 20"]);
         if replies[1] == 1 {
             (floor, confirmed) = (replies[0].integer(), confirmed + 1);

@@ -17,7 +17,7 @@ pub fn play(stage: &Stage) -> String {
         || stage.crew(MODES.len(), |mode| read(stage, MODES[mode], &versions)),
         || {
             let mut link = stage.link();
-            stage.repeat(80, |rng| {
+            stage.repeat(120, |rng| {
                 let index = rng.usize(..KEYS);
                 versions[index].store(call!(link, "INCR tracked:{index}").integer(), SeqCst);
             })
@@ -30,7 +30,7 @@ pub fn play(stage: &Stage) -> String {
 fn read(stage: &Stage, mode: &str, versions: &[AtomicI64; KEYS]) -> usize {
     let (mut link, mut local, mut invalidations) = (stage.link().resp3(), HashMap::new(), 0);
     call!(link, "CLIENT TRACKING {mode}");
-    stage.repeat(80, |rng| {
+    stage.repeat(120, |rng| {
         let acknowledged = versions.each_ref().map(|version| version.load(SeqCst));
         let index = rng.usize(..KEYS);
         let version = count(&call!(link, "GET tracked:{index}"));

@@ -20,7 +20,7 @@ fn row_of(change: u64) -> u64 {
 
 fn write(stage: &Stage) -> u64 {
     let (mut link, mut change) = (stage.link(), 0);
-    stage.repeat(150, |_| {
+    stage.repeat(220, |_| {
         change += 1;
         link.transaction([
             &format!("HSET behind:rows {} {change}", row_of(change)),
