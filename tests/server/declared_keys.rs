@@ -19,6 +19,8 @@ const NOT_RUN: &[&str] =
 const WHOLE_KEYSPACE: &[&str] = &["delmatch", "keys", "randomkey", "scan"];
 
 const ATTEMPTS: usize = 1000;
+/// Enough to meet both one and several of whatever repeats.
+const LEAST_ATTEMPTS: usize = 6;
 const SCRIPT: &str = "for _, key in ipairs(KEYS) do redis.call('exists', key) end";
 const LIBRARY: &str = "#!lua name=l\nredis.register_function{function_name='f', flags={'no-writes'}, \
     callback=function(keys) for _, key in ipairs(keys) do redis.call('exists', key) end end}";
@@ -180,6 +182,13 @@ impl<'a> Trial<'a> {
         Ok(!reply.starts_with("(error)"))
     }
 
+    /// Makes the call from a script that declares no key, so that no stripe is held beforehand.
+    fn runs_from_a_script(&mut self) -> bool {
+        self.prepare(&[]);
+        let script = quote(b"redis.pcall(unpack(ARGV)) return 1");
+        self.rig.send("", &format!("EVAL {script} 0 {}", line(&self.words))) == ["(integer) 1"]
+    }
+
     fn touches(&mut self, key: &str) -> bool {
         self.prepare(&[key]);
         self.call("default").1 > 0
@@ -227,12 +236,13 @@ fn check_with_keys(
     }
     let mut unused = roles(syntax);
     let (mut declared, mut touched) = (BTreeSet::new(), BTreeSet::new());
-    for _ in 0..ATTEMPTS {
+    for attempt in 0..ATTEMPTS {
         let mut trial = Trial::new(&mut rig, command, generate(command, syntax, rng), rng);
+        let call = line(&trial.words);
+        ensure(trial.runs_from_a_script(), &call, "breaks the script that calls it")?;
         if !trial.touches_no_other_word()? {
             continue;
         }
-        let call = line(&trial.words);
         unused.retain(|role| trial.words.iter().all(|word| word.role != *role));
         ensure(!trial.is_denied_to(&trial.all_but("")), &call, "is denied its own keys")?;
         for (Word { role, text: key }, access) in trial.declared.clone() {
@@ -246,7 +256,11 @@ fn check_with_keys(
                 ensure(is_denied, &call, "changes a key that its user may only read")?;
             }
         }
-        if unused.is_empty() && !touched.is_empty() && declared == touched {
+        if attempt >= LEAST_ATTEMPTS
+            && unused.is_empty()
+            && !touched.is_empty()
+            && declared == touched
+        {
             return Ok(());
         }
     }
@@ -351,7 +365,10 @@ fn wrong_declarations_are_caught() {
         r#"no call succeeded with {"destination", "key"}"#,
     ];
     for (faulty, complaint) in FAULTY.iter().zip(complaints) {
-        let rig = Rig::new(|engine| engine.register(Group::Generic, FAULTY));
+        let rig = Rig::new(|engine| {
+            mooli_script::install(engine);
+            engine.register(Group::Generic, FAULTY);
+        });
         let engine = rig.engine.clone();
         let cause = check(rig, engine.commands.named(faulty.name.as_bytes()).unwrap()).unwrap_err();
         assert!(cause.contains(complaint), "{}: {cause}", faulty.name);

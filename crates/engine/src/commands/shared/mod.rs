@@ -6,7 +6,7 @@ pub mod range;
 pub mod sample;
 pub mod scan;
 
-use mooli_collections::{Contents, Record, Stage};
+use mooli_collections::{Contents, Stage};
 
 use crate::{Args, Keyspace, Refusal, Result};
 
@@ -38,13 +38,14 @@ pub fn cardinality_limit(mut args: Args) -> Result<usize> {
 
 /// Given a key and then members, lets the cache misses of looking those up overlap.
 #[inline]
-pub fn prefetch_members(keyspace: &Keyspace, mut args: Args) {
+pub fn prefetch_members(keyspace: &mut Keyspace, mut args: Args) {
     /// A smaller collection is likely to be in the cache.
     const LEAST_ELEMENTS: usize = 30_000;
     const MOST_MEMBERS: usize = 128;
     if args.len() > 2
         && let Ok(key) = args.key()
-        && let Some(Contents::Large(value)) = keyspace.peek(key).map(Record::contents)
+        && let Some(record) = keyspace.db_mut(key).table.get(key.hash, key.bytes)
+        && let Contents::Large(value) = record.contents()
         && value.elements() >= LEAST_ELEMENTS
     {
         for stage in [Stage::Slot, Stage::Element, Stage::Beyond] {
