@@ -12,6 +12,7 @@ type Planes = [[u8; GROUPS]; 4];
 
 /// The highest of each register over several sketches.
 #[derive(Debug)]
+#[repr(align(64))]
 pub struct Union {
     planes: Planes,
     pub(super) has_dense_source: bool,
@@ -106,13 +107,27 @@ fn count_ranks(plane: &[u8; GROUPS], histogram: &mut [u32; 64]) {
     for &rank in plane {
         (lowest, highest) = (lowest.min(rank), highest.max(rank));
     }
-    histogram[usize::from(highest)] += GROUPS as u32;
+    let mut left = GROUPS as u32;
     for rank in lowest..highest {
-        let mut count = 0_u16;
-        for &other in plane {
-            count += u16::from(other == rank);
-        }
-        histogram[usize::from(rank)] += u32::from(count);
-        histogram[usize::from(highest)] -= u32::from(count);
+        let above = count_above(plane, rank);
+        histogram[usize::from(rank)] += left - above;
+        left = above;
     }
+    histogram[usize::from(highest)] += left;
+}
+
+/// Ranks have six bits, so each byte of a word can carry into its own top bit, and no further.
+#[inline(always)]
+fn count_above(plane: &[u8; GROUPS], rank: u8) -> u32 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (lift, mut total) = (ONES * u64::from(127 - rank), 0);
+    // A byte can count the 128 words of a stretch.
+    for stretch in plane.as_chunks::<1024>().0 {
+        let mut counts = 0;
+        for &word in stretch.as_chunks().0 {
+            counts += (u64::from_ne_bytes(word) + lift) >> 7 & ONES;
+        }
+        total += counts.to_ne_bytes().iter().map(|&count| u32::from(count)).sum::<u32>();
+    }
+    total
 }
