@@ -103,17 +103,12 @@ fn pack_all([a, b, c, d]: &Planes, body: &mut [u8; dense::BYTES]) {
 
 #[inline(always)]
 fn count_ranks(plane: &[u8; GROUPS], histogram: &mut [u32; 64]) {
-    let (mut lowest, mut highest) = (u8::MAX, 0);
-    for &rank in plane {
-        (lowest, highest) = (lowest.min(rank), highest.max(rank));
-    }
-    let mut left = GROUPS as u32;
-    for rank in lowest..highest {
+    let (mut rank, mut left) = (0, GROUPS as u32);
+    while left > 0 {
         let above = count_above(plane, rank);
         histogram[usize::from(rank)] += left - above;
-        left = above;
+        (rank, left) = (rank + 1, above);
     }
-    histogram[usize::from(highest)] += left;
 }
 
 /// Ranks have six bits, so each byte of a word can carry into its own top bit, and no further.
