@@ -3,6 +3,8 @@
 //! The length sits in front of the bytes, in one byte when it is short, and the top
 //! sixteen bits of the pointer carry a table's tag. A `Box<[u8]>` beside a tag would make
 //! every table slot three times the size.
+//!
+//! The pointer is always to the byte before the bytes, so finding them takes no branch.
 
 #![allow(unsafe_code)]
 
@@ -11,9 +13,11 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
+use crate::prefetch::prefetch_bytes;
+
 const TAG_SHIFT: u32 = 48;
 const ADDRESS_MASK: usize = (1 << TAG_SHIFT) - 1;
-/// In place of a one-byte length: the length follows as a `u32`.
+/// In place of a one-byte length: the length comes before this, as a `u32`.
 const LONG: u8 = u8::MAX;
 
 /// Owned bytes, fewer than 4 GiB of them, in an allocation of exactly their size.
@@ -26,7 +30,7 @@ unsafe impl Sync for Blob {}
 
 #[inline]
 fn prefix_bytes(len: usize) -> usize {
-    if len < usize::from(LONG) { 1 } else { Blob::MAX_PREFIX_BYTES }
+    if len < usize::from(LONG) { 1 } else { 1 + size_of::<u32>() }
 }
 
 #[inline]
@@ -35,39 +39,35 @@ fn layout(len: usize) -> Layout {
     Layout::array::<u8>(prefix_bytes(len) + len).expect("the length was checked")
 }
 
-/// Writes the prefix into a fresh allocation, and returns it with `tag` on top.
+/// Writes the prefix into a fresh allocation, and returns its last byte with `tag` on top.
 ///
 /// # Safety
-/// `base` is null, or an allocation of `layout(len)`.
+/// `start` is null, or an allocation of `layout(len)`.
 #[inline]
-unsafe fn label(base: *mut u8, len: usize, tag: u16) -> NonNull<u8> {
-    let Some(base) = NonNull::new(base) else { alloc::handle_alloc_error(layout(len)) };
-    assert!(base.addr().get() <= ADDRESS_MASK, "addresses fit in 48 bits");
+unsafe fn label(start: *mut u8, len: usize, tag: u16) -> NonNull<u8> {
+    let Some(start) = NonNull::new(start) else { alloc::handle_alloc_error(layout(len)) };
     // SAFETY: the allocation has room for the prefix.
-    unsafe {
-        if prefix_bytes(len) == 1 {
-            base.write(len as u8);
-        } else {
-            base.write(LONG);
-            base.add(1).cast::<u32>().write_unaligned(len as u32);
+    let base = unsafe {
+        if prefix_bytes(len) > 1 {
+            start.cast::<u32>().write_unaligned(len as u32);
         }
-    }
+        let base = start.add(prefix_bytes(len) - 1);
+        base.write(len.min(LONG.into()) as u8);
+        base
+    };
+    assert!(base.addr().get() <= ADDRESS_MASK, "addresses fit in 48 bits");
     base.map_addr(|address| address | usize::from(tag) << TAG_SHIFT)
 }
 
 impl Blob {
-    /// The most that the allocation holds before the bytes.
-    pub(crate) const MAX_PREFIX_BYTES: usize = 1 + size_of::<u32>();
-
     /// The parts, one after another.
     #[inline]
     pub fn concat<const N: usize>(parts: [&[u8]; N]) -> Self {
         let len = parts.iter().map(|part| part.len()).sum();
         // SAFETY: the layout is never empty, and the parts fill all of it after the prefix.
         unsafe {
-            let base = alloc::alloc(layout(len));
-            let blob = Self(label(base, len, 0));
-            let mut at = base.add(prefix_bytes(len));
+            let blob = Self(label(alloc::alloc(layout(len)), len, 0));
+            let mut at = blob.base().add(1);
             for part in parts {
                 ptr::copy_nonoverlapping(part.as_ptr(), at, part.len());
                 at = at.add(part.len());
@@ -83,10 +83,16 @@ impl Blob {
         Self(unsafe { label(alloc::alloc_zeroed(layout(len)), len, 0) })
     }
 
-    /// Where the allocation starts. It stays put until the blob is reshaped or compacted.
+    /// The byte before the bytes. It stays put until the blob is reshaped or compacted.
     #[inline]
     pub(crate) fn base(&self) -> *mut u8 {
         self.0.as_ptr().map_addr(|address| address & ADDRESS_MASK)
+    }
+
+    /// Asks for the blob whose base this is or was, on the guess that it has `len` bytes.
+    #[inline]
+    pub fn prefetch_at(base: *const u8, len: usize) {
+        prefetch_bytes(base.wrapping_sub(prefix_bytes(len) - 1), prefix_bytes(len) + len);
     }
 
     #[inline(always)]
@@ -94,14 +100,19 @@ impl Blob {
         let base = self.base();
         // SAFETY: `label` wrote the prefix.
         unsafe {
-            match base.read() {
-                LONG => {
-                    std::hint::cold_path();
-                    (base.add(5), base.add(1).cast::<u32>().read_unaligned() as usize)
-                }
-                len => (base.add(1), usize::from(len)),
-            }
+            let len = match base.read() {
+                LONG => base.cast::<u32>().sub(1).read_unaligned() as usize,
+                len => usize::from(len),
+            };
+            (base.add(1), len)
         }
+    }
+
+    /// Where the allocation starts, and its layout.
+    #[inline]
+    fn allocation(&self) -> (*mut u8, Layout) {
+        let (data, len) = self.parts();
+        (data.wrapping_sub(prefix_bytes(len)), layout(len))
     }
 
     #[inline]
@@ -143,26 +154,25 @@ impl Blob {
         let (old_len, old_size) = (self.len(), self[range.clone()].len());
         let len = (old_len - old_size).strict_add(size);
         let (head, tail) = (range.start + size.min(old_size), old_len - range.end);
-        let prefix = prefix_bytes(len);
-        if prefix != prefix_bytes(old_len) {
+        if prefix_bytes(len) != prefix_bytes(old_len) {
             let gap = vec![0; size.saturating_sub(old_size)];
             let moved = Self::concat([&self[..head], &gap, &self[range.end..]]);
             self.replace(moved);
             return;
         }
-        let (tag, bytes) = (self.tag(), layout(len).size());
+        let (tag, (start, old_layout)) = (self.tag(), self.allocation());
         // SAFETY: `range` was checked to lie within the blob. The tail moves while the
         // allocation has the greater of its two sizes, and the gap is then initialised.
         unsafe {
             let shift = |base: *mut u8| {
-                let data = base.add(prefix);
+                let data = base.add(1);
                 ptr::copy(data.add(range.end), data.add(range.start + size), tail);
                 data.add(head).write_bytes(0, size.saturating_sub(old_size));
             };
             if len < old_len {
                 shift(self.base());
             }
-            self.0 = label(alloc::realloc(self.base(), layout(old_len), bytes), len, tag);
+            self.0 = label(alloc::realloc(start, old_layout, layout(len).size()), len, tag);
             if len > old_len {
                 shift(self.base());
             }
@@ -182,8 +192,9 @@ impl Blob {
 
     /// Moves the bytes if that helps to empty a page, and says whether it did.
     pub fn compact(&mut self) -> bool {
+        let (start, layout) = self.allocation();
         // SAFETY: the prefix and the bytes are one initialised allocation.
-        let whole = unsafe { slice::from_raw_parts(self.base(), layout(self.len()).size()) };
+        let whole = unsafe { slice::from_raw_parts(start, layout.size()) };
         let sparse = mooli_heap::should_move(whole);
         if sparse {
             *self = self.clone();
@@ -231,8 +242,9 @@ impl Clone for Blob {
 impl Drop for Blob {
     #[inline]
     fn drop(&mut self) {
+        let (start, layout) = self.allocation();
         // SAFETY: this is the layout that the allocation was last given.
-        unsafe { alloc::dealloc(self.base(), layout(self.len())) }
+        unsafe { alloc::dealloc(start, layout) }
     }
 }
 

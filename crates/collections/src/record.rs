@@ -105,10 +105,20 @@ impl Record {
         record
     }
 
+    /// Bytes at a place that the header gives. A check would make every lookup read the record's length again.
+    ///
+    /// # Safety
+    /// The header says that the record has them, or they are the header.
+    #[inline(always)]
+    unsafe fn front<const N: usize>(&self, start: usize) -> [u8; N] {
+        // SAFETY: the caller's promise. No method leaves a record shorter than its header says.
+        unsafe { *self.0.get_unchecked(start..start + N).as_array().unwrap_unchecked() }
+    }
+
     #[inline(always)]
     fn header(&self) -> [u8; 4] {
-        // SAFETY: every record starts with these bytes, and nothing removes them.
-        unsafe { *self.0.first_chunk().unwrap_unchecked() }
+        // SAFETY: this is the header.
+        unsafe { self.front(0) }
     }
 
     #[inline(always)]
@@ -122,7 +132,8 @@ impl Record {
             return 4..4 + usize::from(self.header()[3]);
         }
         std::hint::cold_path();
-        8..8 + u32::from_le_bytes(*self.0[4..].first_chunk().expect("the length follows")) as usize
+        // SAFETY: the header says that the length follows.
+        8..8 + u32::from_le_bytes(unsafe { self.front(4) }) as usize
     }
 
     #[inline(always)]
@@ -145,7 +156,8 @@ impl Record {
 
     #[inline(always)]
     pub fn key(&self) -> &[u8] {
-        &self.0[self.key_range()]
+        // SAFETY: as in `front`.
+        unsafe { self.0.get_unchecked(self.key_range()) }
     }
 
     #[inline(always)]
@@ -153,11 +165,13 @@ impl Record {
         if self.flags() & (NEAR_DEADLINE | FAR_DEADLINE) == 0 {
             return None;
         }
-        let bytes = &self.0[self.key_range().end..];
+        let start = self.key_range().end;
         if self.flags() & FAR_DEADLINE != 0 {
-            return bytes.first_chunk().map(|far| u64::from_le_bytes(*far));
+            // SAFETY: the flag says that eight bytes follow the key.
+            return Some(u64::from_le_bytes(unsafe { self.front(start) }));
         }
-        let &[a, b, c, d, e] = bytes.first_chunk()?;
+        // SAFETY: the other flag says that five do.
+        let [a, b, c, d, e] = unsafe { self.front(start) };
         Some(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]) + NEAR_EPOCH_MS)
     }
 
@@ -165,7 +179,10 @@ impl Record {
     pub fn set_deadline(&mut self, deadline: Option<u64>) {
         let (flag, bytes, len) = encode_deadline(deadline);
         let range = self.key_range().end..self.payload_start();
-        self.0.splice(range, &bytes[..len]);
+        match self.0.reshape(range, len) {
+            near @ [_, _, _, _, _] => near.copy_from_slice(&bytes[..5]),
+            other => other.copy_from_slice(&bytes[..len]),
+        }
         self.0[0] = self.flags() & !(NEAR_DEADLINE | FAR_DEADLINE) | flag;
     }
 
@@ -201,7 +218,8 @@ impl Record {
 
     #[inline]
     pub fn set_stamp(&mut self, stamp: u16) {
-        self.0[1..3].copy_from_slice(&stamp.to_le_bytes());
+        // SAFETY: every record has a header.
+        unsafe { self.0.get_unchecked_mut(1..3) }.copy_from_slice(&stamp.to_le_bytes());
     }
 
     /// One bit that snapshots use to tell the records they still need.
@@ -218,8 +236,10 @@ impl Record {
     /// The pointer in the payload, which owns one count of an `Arc`.
     #[inline(always)]
     fn pointer(&self) -> Option<*const Large> {
-        let address = (self.flags() & BOXED != 0).then(|| self.0.last_chunk())??;
-        Some(ptr::with_exposed_provenance(usize::from_ne_bytes(*address)))
+        // SAFETY: the flag says that the payload is a pointer.
+        let address = || unsafe { self.front(self.payload_start()) };
+        (self.flags() & BOXED != 0)
+            .then(|| ptr::with_exposed_provenance(usize::from_ne_bytes(address())))
     }
 
     #[inline]
@@ -242,7 +262,8 @@ impl Record {
         match self.pointer() {
             // SAFETY: the record keeps the value alive, and changes it only through `&mut`.
             Some(pointer) => Contents::Large(unsafe { &*pointer }),
-            None => Contents::Packed(&self.0[self.payload_start()..]),
+            // SAFETY: as in `front`.
+            None => Contents::Packed(unsafe { self.0.get_unchecked(self.payload_start()..) }),
         }
     }
 

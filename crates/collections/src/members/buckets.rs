@@ -14,7 +14,6 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::Member;
-use crate::prefetch::prefetch_bytes;
 use crate::table::CURSOR_BITS;
 use crate::{Blob, Element, KeyHash, Stage, prefetch};
 
@@ -307,7 +306,7 @@ impl<T: Member> Buckets<T> {
     fn prefetch_bucket(&self, number: usize) {
         if let Some(bucket) = self.buckets.get(number) {
             let bytes = usize::from(bucket.tag()) * self.bytes / self.len.max(1);
-            prefetch_bytes(bucket.base(), bytes + Blob::MAX_PREFIX_BYTES);
+            Blob::prefetch_at(bucket.base(), bytes);
         }
     }
 

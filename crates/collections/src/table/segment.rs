@@ -4,6 +4,8 @@
 //! Order ends a failed search early, and lets the array be rebuilt at any size from the
 //! tags alone, without touching an element.
 
+use std::hint::select_unpredictable;
+
 use super::{Element, KeyHash, NEVER, same_bytes};
 use crate::{Blob, prefetch};
 
@@ -97,10 +99,13 @@ impl<T: Element> Segment<T> {
     pub fn seek(&self, tag: u16) -> usize {
         let precedes = |slot: &Option<T>| Blob::precedes(slot.as_ref().map(T::blob), tag);
         let mut index = home(tag, self.homes);
-        // Lesser tags come first, with no gap, so counting them finds their end. Stopping at
-        // the first that is not would be a branch that cannot be predicted.
+        // Lesser tags come first, with no gap, so halving finds their end. Stopping at the first
+        // that is not would be a branch that cannot be predicted.
         while let Some(window) = self.slots.get(index..).and_then(<[_]>::first_chunk::<WINDOW>) {
-            let lesser: usize = window.iter().map(|slot| usize::from(precedes(slot))).sum();
+            let step = |lesser: usize, width: usize| {
+                select_unpredictable(precedes(&window[lesser + width - 1]), lesser + width, lesser)
+            };
+            let lesser = step(step(step(step(0, 4), 2), 1), 1);
             index += lesser;
             if lesser < WINDOW {
                 return index;

@@ -101,6 +101,7 @@ pub enum Group {
     Cluster,
 }
 
+#[derive(Clone, Copy)]
 pub struct Command {
     /// In lower case. A subcommand has only its own word.
     pub name: &'static str,

@@ -9,7 +9,7 @@ const BUCKETS: usize = 1024;
 
 /// A declaration, with what it learns from its place in the registry.
 pub struct Registered {
-    command: &'static Command,
+    command: Command,
     /// Dense over commands and subcommands, for tables of counters and permissions.
     pub id: usize,
     /// As errors and statistics give it: `get`, `client|list`.
@@ -28,7 +28,7 @@ impl Deref for Registered {
 
     #[inline]
     fn deref(&self) -> &Command {
-        self.command
+        &self.command
     }
 }
 
@@ -93,9 +93,8 @@ impl Default for Registry {
 
 /// The names are ours, so the hash need only be quick and ignore letter case.
 #[inline(always)]
-fn bucket(name: &[u8]) -> usize {
-    ((ends(name) | 0x2020_2020_2020_2020).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize
-        % BUCKETS
+fn bucket(ends: u64) -> usize {
+    ((ends | 0x2020_2020_2020_2020).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % BUCKETS
 }
 
 /// Redis does not call SET and its like fast, only because it may free a large value there.
@@ -108,9 +107,9 @@ impl Registry {
     pub(crate) fn add(&mut self, group: Group, command: &'static Command) {
         let (id, name) = (self.all.len(), command.name);
         assert!(self.named(name.as_bytes()).is_none(), "{name} is declared once");
-        self.by_name[bucket(name.as_bytes())].push(Name::new(name.as_bytes(), id));
+        self.by_name[bucket(ends(name.as_bytes()))].push(Name::new(name.as_bytes(), id));
         self.all.push(Registered {
-            command,
+            command: *command,
             id,
             full_name: name.into(),
             group,
@@ -121,7 +120,7 @@ impl Registry {
         for command in command.subcommands {
             let (full_name, parent) = (format!("{name}|{}", command.name), Some(id));
             self.all.push(Registered {
-                command,
+                command: *command,
                 id: self.all.len(),
                 full_name,
                 group,
@@ -137,12 +136,12 @@ impl Registry {
     pub(crate) fn rename(&mut self, from: &[u8], to: &[u8]) -> Result<(), &'static str> {
         let command = self.named(from).ok_or("No such command in rename-command")?;
         let (id, subcommands) = (command.id, command.subcommands.len());
-        self.by_name[bucket(from)].retain(|name| name.id != id);
+        self.by_name[bucket(ends(from))].retain(|name| name.id != id);
         if self.named(to).is_some() {
             return Err("Target command name already exists");
         }
         if !to.is_empty() {
-            self.by_name[bucket(to)].push(Name::new(to, id));
+            self.by_name[bucket(ends(to))].push(Name::new(to, id));
         }
         self.all[id..=id + subcommands].iter_mut().for_each(|command| command.is_renamed = true);
         self.renamed.push(id);
@@ -168,12 +167,13 @@ impl Registry {
     /// The top-level command of this name.
     #[inline(always)]
     pub fn named(&self, name: &[u8]) -> Option<&Registered> {
+        let ends = ends(name);
         let same = |known: &Name| {
-            ends(name) | known.case_bits == known.ends
+            ends | known.case_bits == known.ends
                 && known.text.len() == name.len()
                 && (name.len() <= 8 || known.text.eq_ignore_ascii_case(name))
         };
-        for known in &self.by_name[bucket(name)] {
+        for known in &self.by_name[bucket(ends)] {
             if same(known) {
                 return Some(&self.all[known.id]);
             }

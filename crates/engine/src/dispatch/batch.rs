@@ -7,7 +7,7 @@
 //! as long as those before it.
 
 use mooli_collections::table::same_bytes;
-use mooli_collections::{Contents, KeyHash, Stage, prefetch, prefetch_64_bytes};
+use mooli_collections::{Blob, Contents, KeyHash, Stage, prefetch_64_bytes};
 use mooli_resp::{Limits, Parsed, Parser, ProtocolError};
 
 use crate::command::Registered;
@@ -178,10 +178,8 @@ impl<'a, 'e> Batch<'a, 'e> {
         self.prefetch_stage(Stage::Slot, &mut addresses);
         self.prefetch_stage(Stage::Element, &mut addresses);
         if self.record_bytes > 64 {
-            for address in addresses.into_iter().filter(|address| !address.is_null()) {
-                let lines = (127..self.record_bytes + 63).step_by(64);
-                lines.for_each(|offset| prefetch(address.wrapping_add(offset)));
-            }
+            let bases = addresses.into_iter().filter(|address| !address.is_null());
+            bases.for_each(|base| Blob::prefetch_at(base, self.record_bytes));
         }
     }
 
@@ -192,10 +190,9 @@ impl<'a, 'e> Batch<'a, 'e> {
         for (&key, address) in self.keys.iter().zip(&mut *addresses) {
             if hashes[key] != latest {
                 latest = hashes[key];
-                let stripe = stripes.try_lock(stripe_of(latest));
-                let found =
-                    stripe.and_then(|stripe| stripe.dbs[db].table.address(&mut latest, stage));
-                *address = found.unwrap_or_default();
+                if let Some(stripe) = stripes.try_lock(stripe_of(latest)) {
+                    *address = stripe.dbs[db].table.address(&mut latest, stage).unwrap_or_default();
+                }
             }
             hashes[key] = latest;
         }

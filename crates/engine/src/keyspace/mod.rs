@@ -159,7 +159,8 @@ impl<'e> Keyspace<'e> {
     pub(crate) fn locate(&mut self, key: Key) -> Option<Slot> {
         let table = &self.db_mut(key).table;
         let slot = table.find(key.hash, key.bytes)?;
-        let (due, bytes) = (table[slot].due(), table[slot].blob().len());
+        let record = &table[slot];
+        let (due, bytes) = (record.due(), record.blob().len());
         self.usual_record_bytes = (self.usual_record_bytes * 7 + bytes + 7) / 8;
         if due != NEVER && due < self.expiry_ms() { self.expire(key, slot) } else { Some(slot) }
     }
