@@ -62,3 +62,15 @@ fn a_stalled_node_costs_a_publisher_bounded_memory() {
             > 32
     );
 }
+
+#[test]
+fn a_burst_of_messages_of_any_sizes_crosses_whole_and_in_order() {
+    let cluster = cluster(2, 0);
+    let mut listener = cluster.nodes[1].client();
+    listener.run("SUBSCRIBE news");
+    let mut rng = fastrand::Rng::with_seed(1);
+    let message = |number| format!("{number}{}", "x".repeat(1 << rng.u32(..17)));
+    let messages: Vec<_> = (0..500).map(message).collect();
+    cluster.nodes[0].client().pipeline(messages.iter().map(|text| ["PUBLISH", "news", text]));
+    assert!(messages.iter().all(|text| listener.read().items() == ["message", "news", text]));
+}

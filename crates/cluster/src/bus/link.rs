@@ -14,12 +14,13 @@ use ring::hmac;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Traffic;
-use super::message::{JSON, PUBLICATION, SHIPMENT, malformed};
+use super::message::{JSON, PUBLICATION, SHIPMENT, malformed, take_frame};
 use crate::topology::random_bytes;
 
 /// The protocol and its version.
 const GREETING: &[u8; 12] = b"mooli bus 1\n";
 const MAX_JSON_BYTES: u32 = 32 << 20;
+const BUFFER_BYTES: usize = 32 << 10;
 pub const MAX_PUBLICATION_BYTES: u32 = 1 << 30;
 /// The called end closes a link that has been silent this long. Callers give it up well before.
 pub const MAX_SILENCE: Duration = Duration::from_secs(60);
@@ -43,7 +44,8 @@ pub struct Link {
 
 impl Link {
     pub fn new(stream: Box<dyn Stream>, local_ip: IpAddr, traffic: Arc<Traffic>) -> Self {
-        Self { stream: BufReader::new(stream), local_ip, traffic, used_at: Instant::now() }
+        let stream = BufReader::with_capacity(BUFFER_BYTES, stream);
+        Self { stream, local_ip, traffic, used_at: Instant::now() }
     }
 
     pub async fn authenticate(&mut self, end: End, secret: &[u8]) -> io::Result<()> {
@@ -84,6 +86,16 @@ impl Link {
         self.traffic.bytes_sent.fetch_add(frames.len() as u64, Relaxed);
         self.used_at = Instant::now();
         self.stream.flush().await
+    }
+
+    /// The frames of the published messages that come next and have already been read whole.
+    pub fn take_publications(&mut self) -> Vec<u8> {
+        let (buffered, mut rest) = (self.stream.buffer(), self.stream.buffer());
+        while take_frame(&mut rest, PUBLICATION).is_some() {}
+        let frames = buffered[..buffered.len() - rest.len()].to_vec();
+        self.stream.consume(frames.len());
+        self.traffic.bytes_received.fetch_add(frames.len() as u64, Relaxed);
+        frames
     }
 
     /// The kind and body of the next frame. Memory is taken only as its bytes arrive.

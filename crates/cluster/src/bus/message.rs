@@ -71,7 +71,20 @@ pub fn malformed(what: impl std::fmt::Display) -> io::Error {
 
 pub fn frame(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
     let length: usize = parts.iter().map(|part| part.len()).sum();
-    [&[&(length as u32).to_be_bytes()[..], &[kind]], parts].concat().concat()
+    let mut frame = Vec::with_capacity(5 + length);
+    frame.extend((length as u32).to_be_bytes());
+    frame.push(kind);
+    parts.iter().for_each(|part| frame.extend_from_slice(part));
+    frame
+}
+
+/// Takes a whole frame of this kind off the front of `bytes`, and returns its body.
+pub fn take_frame<'a>(bytes: &mut &'a [u8], kind: u8) -> Option<&'a [u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let rest = rest.strip_prefix(&[kind])?;
+    let (body, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+    *bytes = rest;
+    Some(body)
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {

@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::link::{End, Link, MAX_SILENCE, Stream};
-use super::message::{PUBLICATION, decode, malformed};
+use super::message::{PUBLICATION, decode, frame, malformed, take_frame};
 use super::{Bus, Publication, Response, SHIPMENT, encode, secret, within};
 use crate::Cluster;
 
@@ -20,7 +20,7 @@ const MAX_STRANGERS: usize = 256;
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(3);
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Serves one of the bus's sockets. Published messages go to `published`, for [`deliver`].
+/// Serves one of the bus's sockets. Runs of published messages go to `published`, for [`deliver`].
 pub async fn listen(
     cluster: Arc<Cluster>,
     listener: TcpListener,
@@ -86,8 +86,12 @@ async fn serve(
     loop {
         let (kind, body) = within(MAX_SILENCE, link.receive()).await?;
         if kind == PUBLICATION {
-            Publication::decode(&body).ok_or_else(|| malformed("a message that is cut short"))?;
-            published.send(body).await.map_err(io::Error::other)?;
+            let mut frames = frame(kind, &[&body]);
+            frames.append(&mut link.take_publications());
+            if publications(&frames).any(|publication| publication.is_none()) {
+                return Err(malformed("a message that is cut short"));
+            }
+            published.send(frames).await.map_err(io::Error::other)?;
         } else if kind == SHIPMENT {
             let response = Response::Done(cluster.receive(body).await);
             within(MAX_SILENCE, link.send(&encode(&response))).await?;
@@ -97,16 +101,19 @@ async fn serve(
     }
 }
 
+fn publications(mut frames: &[u8]) -> impl Iterator<Item = Option<Publication<'_>>> {
+    std::iter::from_fn(move || take_frame(&mut frames, PUBLICATION)).map(Publication::decode)
+}
+
 /// Hands other nodes' messages to this node's subscribers.
 pub async fn deliver(cluster: &Cluster, mut published: mpsc::Receiver<Vec<u8>>) {
     let mut keyspace = Keyspace::new(&cluster.engine);
-    while let Some(body) = published.recv().await {
-        let is_ours = |it: &Publication| cluster.group().is_some_and(|group| group.id == it.group);
-        if let Some(Publication { sharded, channel, payload, .. }) =
-            Publication::decode(&body).filter(is_ours)
-        {
-            let _ = keyspace
-                .transact(Locks::Stripes(&[]), |it| it.publish(sharded, channel, payload, false));
-        }
+    while let Some(frames) = published.recv().await {
+        let group = cluster.group().map(|group| group.id);
+        let _ = keyspace.transact(Locks::Stripes(&[]), |keyspace| {
+            for ours in publications(&frames).flatten().filter(|it| Some(it.group) == group) {
+                keyspace.publish(ours.sharded, ours.channel, ours.payload, false);
+            }
+        });
     }
 }

@@ -21,7 +21,7 @@ pub struct Census {
 impl Census {
     pub(crate) fn add(&mut self, db: &Db) {
         self.keys += db.table.len();
-        self.expiring += db.expiring;
+        self.expiring += db.expiring as usize;
         self.deadline_sum += db.deadline_sum;
     }
 

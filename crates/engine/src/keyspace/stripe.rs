@@ -78,24 +78,26 @@ impl Stripe {
     }
 }
 
-/// One stripe's share of a database. All that a lookup reads of it is in one cache line.
+/// One stripe's share of a database. It is one cache line.
 #[repr(C, align(64))]
 #[derive(Default)]
 pub(crate) struct Db {
     pub table: Table<Record>,
     /// This table's database at the running snapshot's cut, until the snapshot has read it.
-    pub cut_as: Option<u32>,
+    pub cut_as: Option<u16>,
     /// How many keys have a deadline, and the sum of those deadlines.
-    pub expiring: usize,
+    pub expiring: u32,
     pub deadline_sum: u128,
 }
+
+const _: () = assert!(size_of::<Db>() == 64);
 
 impl Db {
     #[inline]
     pub fn count_deadline(&mut self, before: Option<u64>, after: Option<u64>) {
         if before != after {
             self.expiring =
-                self.expiring + usize::from(after.is_some()) - usize::from(before.is_some());
+                self.expiring + u32::from(after.is_some()) - u32::from(before.is_some());
             self.deadline_sum += u128::from(after.unwrap_or(0));
             self.deadline_sum -= u128::from(before.unwrap_or(0));
         }

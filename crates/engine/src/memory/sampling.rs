@@ -75,7 +75,8 @@ impl<'e> Sample<'e> {
     /// Each database contributes in proportion to its size, so that all compete on equal terms.
     fn add_stripe(&mut self, dbs: &[Db], rng: &mut Rng) {
         let volatile = is_volatile(self.policy);
-        let eligible = |share: &Db| if volatile { share.expiring } else { share.table.len() };
+        let eligible =
+            |share: &Db| if volatile { share.expiring as usize } else { share.table.len() };
         let total: usize = dbs.iter().map(eligible).sum();
         let wanted = (self.wanted - self.seen).min(total);
         self.examined += 1;

@@ -18,7 +18,7 @@ const ELEMENT_BYTES: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Capture {
-    records: Mutex<Vec<(u32, Record)>>,
+    records: Mutex<Vec<(u16, Record)>>,
     /// Flushed tables, each with the mark of its records that were already saved.
     tables: Mutex<Vec<(Db, bool)>>,
     waiting_bytes: AtomicUsize,
@@ -37,7 +37,7 @@ impl Capture {
     }
 
     #[inline(never)]
-    fn keep(&self, db: u32, record: &Record) {
+    fn keep(&self, db: u16, record: &Record) {
         if !is_huge(record) {
             self.waiting_bytes.fetch_add(weight(record), Ordering::Relaxed);
         }

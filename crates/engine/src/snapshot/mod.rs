@@ -73,7 +73,7 @@ impl<'e> Cut<'_, 'e> {
         self.keyspace.held.for_each(|stripe| {
             stripe.mark = !stripe.mark;
             for (number, db) in stripe.dbs.iter_mut().enumerate() {
-                db.cut_as = (!db.table.is_empty()).then_some(number as u32);
+                db.cut_as = (!db.table.is_empty()).then_some(number as u16);
             }
         });
         Some(Snapshot {
@@ -98,7 +98,7 @@ pub struct Snapshot<'e> {
     keyspace: Keyspace<'e>,
     stripe: usize,
     /// The table being walked, by its number at the cut, and the cursor in it.
-    walking: Option<(u32, u64)>,
+    walking: Option<(u16, u64)>,
 }
 
 impl Snapshot<'_> {
