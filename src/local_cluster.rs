@@ -109,7 +109,8 @@ impl Node {
         let mut target = Target { password, patience: Some(PATIENCE), ..Target::local() };
         target.address.port = self.port;
         let reply = Connection::open(&target)?.call(command.split(' ').map(Vec::from).collect())?;
-        let reply = reply.ok().with_context(|| format!("port {} refused `{command}`", self.port))?;
+        let reply =
+            reply.ok().with_context(|| format!("port {} refused `{command}`", self.port))?;
         Ok(reply.text().into())
     }
 

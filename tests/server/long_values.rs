@@ -31,7 +31,7 @@ fn a_long_message_reaches_each_subscriber_whole() {
         subscriber.run(line);
         subscriber
     });
-    server.client().pipeline(&[["PUBLISH", "news", &message], ["PUBLISH", "news", "short"]]);
+    server.client().pipeline([["PUBLISH", "news", &message], ["PUBLISH", "news", "short"]]);
     for subscriber in &mut subscribers {
         for expected in [&*message, "short"] {
             assert!(subscriber.read().items().last().unwrap().text() == expected);

@@ -161,7 +161,7 @@ impl<'e> Keyspace<'e> {
         let slot = table.find(key.hash, key.bytes)?;
         let record = &table[slot];
         let (due, bytes) = (record.due(), record.blob().len());
-        self.usual_record_bytes = (self.usual_record_bytes * 7 + bytes + 7) / 8;
+        self.usual_record_bytes = (self.usual_record_bytes * 7 + bytes).div_ceil(8);
         if due != NEVER && due < self.expiry_ms() { self.expire(key, slot) } else { Some(slot) }
     }
 
