@@ -5,6 +5,7 @@
 
 use crate::error::{Fault, Result, ensure};
 use crate::lzf;
+use crate::packed::Item;
 use crate::text::Text;
 
 /// Collections keep the lengths of keys and elements in 32 bits.
@@ -69,7 +70,7 @@ impl<'a> Cursor<'a> {
         self.length_from(first)
     }
 
-    #[inline]
+    #[inline(always)]
     fn length_from(&mut self, first: u8) -> Result<u64> {
         match first {
             0..0x40 => Ok(first.into()),
@@ -80,10 +81,12 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored(&mut self) -> Result<Stored<'a>> {
         Ok(match self.byte()? {
-            first @ 0xc0..=0xc2 => Stored::Integer(self.signed(1 << (first & 3))? as i32),
+            0xc0 => Stored::Integer(i8::from_le_bytes(self.array()?).into()),
+            0xc1 => Stored::Integer(i16::from_le_bytes(self.array()?).into()),
+            0xc2 => Stored::Integer(i32::from_le_bytes(self.array()?)),
             0xc3 => {
                 let (compressed_len, len) = (self.length()?, self.length()?);
                 Stored::Compressed { bytes: self.take(compressed_len)?, len }
@@ -102,6 +105,23 @@ impl<'a> Cursor<'a> {
             Stored::Plain(bytes) => bytes.into(),
             Stored::Integer(number) => i64::from(number).into(),
             Stored::Compressed { bytes, len } => lzf::inflate(bytes, len)?.into(),
+        })
+    }
+
+    /// Like [`string`](Self::string), but leaves an integer unspelled, and gives nothing that is
+    /// dear to move or drop. A compressed string is left in `room`.
+    #[inline(always)]
+    pub fn item<'r>(&mut self, room: &'r mut Vec<u8>) -> Result<Item<'r>>
+    where
+        'a: 'r,
+    {
+        Ok(match self.stored()? {
+            Stored::Plain(bytes) => Item::Bytes(bytes),
+            Stored::Integer(number) => Item::Integer(number.into()),
+            Stored::Compressed { bytes, len } => {
+                *room = lzf::inflate(bytes, len)?;
+                Item::Bytes(room)
+            }
         })
     }
 

@@ -29,13 +29,14 @@ pub(crate) trait Put {
     /// A string, as an integer if it spells a small one.
     #[inline]
     fn put_element(&mut self, element: Element) {
-        let Some(number) = element.integer().and_then(|number| i32::try_from(number).ok()) else {
-            return self.put_string(&element.text());
-        };
-        let fits = [i8::try_from(number).is_ok(), i16::try_from(number).is_ok()];
-        let encoding = fits.iter().position(|&fits| fits).unwrap_or(2);
-        self.put(&[0xc0 | encoding as u8]);
-        self.put(&number.to_le_bytes()[..1 << encoding]);
+        let Some(number) = element.integer() else { return self.put_string(&element.text()) };
+        let [a, b, c, d, ..] = number.to_le_bytes();
+        match number {
+            -0x80..0x80 => self.put(&[0xc0, a]),
+            -0x8000..0x8000 => self.put(&[0xc1, a, b]),
+            -0x8000_0000..0x8000_0000 => self.put(&[0xc2, a, b, c, d]),
+            _ => self.put_string(itoa::Buffer::new().format(number).as_bytes()),
+        }
     }
 
     #[inline]

@@ -88,6 +88,11 @@ impl Member for Entry {
         packed::read(&mut entry)
     }
 
+    #[inline]
+    fn short_hash(key: Element) -> KeyHash {
+        KeyHash::of(&key.text())
+    }
+
     fn compact(&mut self) {
         self.0.compact();
     }
@@ -140,12 +145,17 @@ impl LargeHash {
 
     #[inline]
     pub(crate) fn prefetch(&self, name: &[u8], stage: Stage) {
-        self.fields.prefetch(name, stage);
+        self.fields.prefetch(|| KeyHash::of(name), stage);
+    }
+
+    #[inline]
+    fn find(&self, hash: KeyHash, key: Element, name: &[u8]) -> Option<Either<Place, Slot>> {
+        self.fields.find(hash, key, || (hash, name.into()))
     }
 
     #[inline]
     pub(super) fn get(&self, name: &[u8]) -> Option<(Element<'_>, Option<u64>)> {
-        let at = self.fields.find(KeyHash::of(name), name.into(), name)?;
+        let at = self.find(KeyHash::of(name), name.into(), name)?;
         Some(self.fields.get(&at).either(|entry| (short_value(entry), None), Entry::contents))
     }
 
@@ -174,7 +184,7 @@ impl LargeHash {
     #[inline]
     pub(super) fn insert(&mut self, name: &[u8], value: Element, lifetime: Lifetime) -> bool {
         let (hash, key) = (KeyHash::of(name), Element::from(name));
-        let place = match self.fields.find(hash, key, name) {
+        let place = match self.find(hash, key, name) {
             Some(Either::Right(slot)) => {
                 self.rewrite(slot, Some(value), lifetime);
                 return false;
@@ -193,7 +203,7 @@ impl LargeHash {
 
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
         let hash = KeyHash::of(name);
-        match self.fields.find(hash, name.into(), name) {
+        match self.find(hash, name.into(), name) {
             Some(Either::Left(place)) if deadline.is_some() => {
                 let entry = Entry::new(name, short_value(self.fields.short.get(&place)), deadline);
                 self.add_long(hash, entry, Some(place));
@@ -207,7 +217,7 @@ impl LargeHash {
 
     #[inline]
     pub(super) fn remove(&mut self, name: &[u8]) -> bool {
-        let Some(at) = self.fields.find(KeyHash::of(name), name.into(), name) else { return false };
+        let Some(at) = self.find(KeyHash::of(name), name.into(), name) else { return false };
         if let Some(entry) = self.fields.remove(at) {
             self.timed -= usize::from(self.timed > 0 && entry.deadline().is_some());
         }

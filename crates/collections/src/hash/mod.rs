@@ -48,11 +48,22 @@ impl Lifetime {
     }
 }
 
+#[inline]
 fn encode_deadline(deadline: u64) -> Encoded<'static> {
     Encoded::integer(deadline as i64)
 }
 
+/// Deadlines from 1987 to 6429 are all of one size. Testing for that lets the processor go on to
+/// the next field without waiting to read this one.
+#[inline(always)]
 fn read_deadline(bytes: &mut &[u8]) -> u64 {
+    let usual = encode_deadline(1 << 40);
+    if usual.has_tag_of(bytes) {
+        let own;
+        (own, *bytes) = bytes.split_at(usual.size());
+        return packed::read_signed(&own[1..]) as u64;
+    }
+    std::hint::cold_path();
     packed::read_integer(bytes) as u64
 }
 

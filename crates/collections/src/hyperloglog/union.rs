@@ -15,13 +15,17 @@ type Planes = [[u8; GROUPS]; 4];
 #[repr(align(64))]
 pub struct Union {
     planes: Planes,
+    /// How many registers have each rank, unless there is a dense source.
+    histogram: [u32; 64],
     pub(super) has_dense_source: bool,
 }
 
 impl Default for Union {
     #[inline]
     fn default() -> Self {
-        Self { planes: [[0; GROUPS]; 4], has_dense_source: false }
+        let mut histogram = [0; 64];
+        histogram[0] = REGISTERS as u32;
+        Self { planes: [[0; GROUPS]; 4], histogram, has_dense_source: false }
     }
 }
 
@@ -34,6 +38,10 @@ impl Union {
         sparse::for_each_run(sketch.body(), |run, rank| {
             for index in run.take(if rank == 0 { 0 } else { usize::MAX }) {
                 let highest = &mut self.planes[index % 4][index / 4];
+                if rank > *highest && !self.has_dense_source {
+                    self.histogram[usize::from(*highest)] -= 1;
+                    self.histogram[usize::from(rank)] += 1;
+                }
                 *highest = rank.max(*highest);
             }
         })
@@ -69,6 +77,9 @@ impl Union {
 
     /// A pass for each rank that occurs beats one pass that counts a register at a time.
     pub fn count(&self) -> u64 {
+        if !self.has_dense_source {
+            return estimate::cardinality(&self.histogram);
+        }
         let mut histogram = [0; 64];
         widest(
             #[inline(always)]

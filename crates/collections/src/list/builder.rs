@@ -22,7 +22,7 @@ impl Default for ListBuilder {
 }
 
 impl ListBuilder {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, element: Element) {
         let element = Mirrored::new(element);
         if self.run.len() + element.size() > BLOCK_BYTES {
@@ -32,6 +32,7 @@ impl ListBuilder {
         self.len += 1;
     }
 
+    #[inline(never)]
     fn close_block(&mut self) {
         if self.len > 0 {
             let first = self.blocks.back().map_or(0, Block::end);

@@ -149,8 +149,8 @@ impl<T: Member> Buckets<T> {
         let (mut heads, mut body, mut start) = (Vec::new(), Vec::new(), 0);
         for &end in &ends[..count] {
             let mut tags = [false; 256];
-            for index in start..end {
-                let (tag, entry) = (sorted[index] as u8, read(sorted[index] >> 8));
+            for &word in &sorted[start..end] {
+                let (tag, entry) = (word as u8, read(word >> 8));
                 let is_repeat = std::mem::replace(&mut tags[usize::from(tag)], true)
                     && spans(&heads, 0).any(|(other, bytes)| {
                         other == tag && T::short_key(&body[bytes]) == T::short_key(entry)
@@ -264,7 +264,7 @@ impl<T: Member> Buckets<T> {
         let old = self.buckets.pop_front().expect("there is a bucket");
         self.prefetch_bucket(0);
         let side = |entry| {
-            let hash = KeyHash::of(&T::short_key(entry).text());
+            let hash = T::short_hash(T::short_key(entry));
             node(self.position(hash), count.ilog2() + 1) % 2
         };
         let sides: Vec<_> = entries(&old).map(side).collect();

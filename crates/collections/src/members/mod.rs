@@ -16,7 +16,7 @@ use either::Either;
 pub(crate) use staging::Staging;
 
 use crate::table::{self, CURSOR_BITS, Slot};
-use crate::{Element, KeyHash, Stage, Table};
+use crate::{Element, KeyHash, Stage, Table, Text};
 
 /// The most bytes that a member takes in a bucket.
 pub(crate) const SHORT_BYTES: usize = 64;
@@ -28,11 +28,14 @@ pub(crate) trait Member: table::Element {
     /// The key of a member that is in a bucket.
     fn short_key(entry: &[u8]) -> Element<'_>;
 
+    /// The hash that places `key` in a bucket. It is that of its text, unless it is an integer.
+    fn short_hash(key: Element) -> KeyHash;
+
     /// Moves the member if that helps to empty a page.
     fn compact(&mut self);
 }
 
-/// Both parts go by the hash of a key's text, and no key is in both.
+/// The table goes by the hash of a key's text, and no key is in both parts.
 #[derive(Clone)]
 pub(crate) struct Members<T> {
     pub short: Buckets<T>,
@@ -51,11 +54,21 @@ impl<T: Member> Members<T> {
         self.short.len() + self.long.len()
     }
 
-    /// Where a member is, given its key in both forms and the hash of that.
+    /// Where a member is, given its key and [`Member::short_hash`]. `spell` gives its text and the
+    /// hash of that.
     #[inline]
-    pub fn find(&self, hash: KeyHash, key: Element, text: &[u8]) -> Option<Either<Place, Slot>> {
+    pub fn find<'a>(
+        &self,
+        hash: KeyHash,
+        key: Element,
+        spell: impl FnOnce() -> (KeyHash, Text<'a>),
+    ) -> Option<Either<Place, Slot>> {
         let short = self.short.find(hash, key).map(Either::Left);
-        short.or_else(|| self.long.find(hash, text).map(Either::Right))
+        if short.is_some() || self.long.is_empty() {
+            return short;
+        }
+        let (hash, text) = spell();
+        self.long.find(hash, &text).map(Either::Right)
     }
 
     #[inline]
@@ -99,9 +112,9 @@ impl<T: Member> Members<T> {
     }
 
     #[inline]
-    pub fn prefetch(&self, key: &[u8], stage: Stage) {
+    pub fn prefetch(&self, hash: impl FnOnce() -> KeyHash, stage: Stage) {
         if stage != Stage::Beyond {
-            let hash = KeyHash::of(key);
+            let hash = hash();
             self.short.prefetch(hash, stage);
             self.long.prefetch(hash, stage);
         }

@@ -121,7 +121,7 @@ impl<'a> Encoded<'a> {
     }
 
     /// Whether `bytes` starts with this element, encoded the same way.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn starts(&self, bytes: &[u8]) -> bool {
         if !self.has_tag_of(bytes) {
             return false;
@@ -130,9 +130,11 @@ impl<'a> Encoded<'a> {
         let (number, text) = bytes[1..].split_at(width);
         // Names in one collection tend to share their start and differ at the end.
         number.iter().zip(self.number.to_le_bytes()).all(|(a, b)| *a == b)
-            && self.text.last().is_none_or(|last| {
-                *last == text[self.text.len() - 1] && text.starts_with(self.text)
-            })
+            && match self.text.last_chunk::<4>() {
+                Some(end) => text[..self.text.len()].last_chunk() == Some(end),
+                None => self.text.last().is_none_or(|last| *last == text[self.text.len() - 1]),
+            }
+            && (self.text.is_empty() || text.starts_with(self.text))
     }
 }
 
@@ -160,6 +162,12 @@ pub(crate) fn size(bytes: &[u8]) -> usize {
         LONG.. => long_text(bytes).end,
         tag => usize::from(SIZES[usize::from(tag)]),
     }
+}
+
+/// Whether an element with this `tag` is sure to take `size` bytes.
+#[inline]
+pub(crate) fn tag_has_size(tag: u8, size: usize) -> bool {
+    usize::from(SIZES[usize::from(tag)]) == size
 }
 
 /// Takes the element that starts `bytes`.
@@ -273,8 +281,8 @@ pub(crate) fn read_signed(bytes: &[u8]) -> i64 {
     let unused = 64 - 8 * bytes.len();
     let number = match bytes.first_chunk().zip(bytes.last_chunk()) {
         Some((low, high)) => {
-            let [low, high] = [low, high].map(|half| u64::from(u32::from_le_bytes(*half)));
-            low | high << (32 - unused)
+            u64::from(u32::from_le_bytes(*low))
+                | u64::from(u32::from_le_bytes(*high)) << (32 - unused)
         }
         None => read_number(bytes),
     };

@@ -20,7 +20,7 @@ enum Form {
 
 impl Default for Form {
     fn default() -> Self {
-        Self::Integers(Vec::new())
+        Self::Integers(Vec::with_capacity(MIXED.entries))
     }
 }
 

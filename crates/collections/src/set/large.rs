@@ -2,15 +2,25 @@
 
 use either::Either;
 
-use crate::members::{Member, Members, SHORT_BYTES, Staging};
+use crate::members::{Member, Members, Place, SHORT_BYTES, Staging};
 use crate::packed::bare::{self, Bare};
-use crate::{Blob, Element, KeyHash, NEVER, Stage};
+use crate::table::Slot;
+use crate::{Blob, Element, KeyHash, NEVER, Stage, Text};
 
 /// A short member is a bare element, and a long one is its text.
 impl Member for Blob {
     #[inline]
     fn short_key(entry: &[u8]) -> Element<'_> {
         bare::read(entry)
+    }
+
+    /// Spelling an integer out would cost more than hashing it.
+    #[inline]
+    fn short_hash(key: Element) -> KeyHash {
+        match key.integer() {
+            Some(number) => KeyHash::of(&number.to_le_bytes()),
+            None => KeyHash::of(&key.text()),
+        }
     }
 
     fn compact(&mut self) {
@@ -21,6 +31,13 @@ impl Member for Blob {
 #[inline]
 fn read<'a>(member: Either<&'a [u8], &'a Blob>) -> Element<'a> {
     member.either(bare::read, |long| long[..].into())
+}
+
+/// The hash and text of `member` in the table, given its `hash` in a bucket.
+#[inline]
+fn long_member(hash: KeyHash, member: Element<'_>) -> (KeyHash, Text<'_>) {
+    let text = member.text();
+    (if member.integer().is_some() { KeyHash::of(&text) } else { hash }, text)
 }
 
 /// A member as it is laid out in a bucket, if it fits in `room`.
@@ -52,13 +69,17 @@ impl LargeSet {
 
     #[inline]
     pub(crate) fn prefetch(&self, member: &[u8], stage: Stage) {
-        self.0.prefetch(member, stage);
+        self.0.prefetch(|| Blob::short_hash(member.into()), stage);
+    }
+
+    #[inline]
+    fn find(&self, hash: KeyHash, member: Element) -> Option<Either<Place, Slot>> {
+        self.0.find(hash, member, || long_member(hash, member))
     }
 
     #[inline]
     pub(super) fn contains(&self, member: Element) -> bool {
-        let text = member.text();
-        self.0.find(KeyHash::of(&text), member, &text).is_some()
+        self.find(Blob::short_hash(member), member).is_some()
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Element<'_>> + Clone {
@@ -80,14 +101,14 @@ impl LargeSet {
 
     #[inline]
     pub(super) fn insert(&mut self, member: Element) -> bool {
-        let text = member.text();
-        let hash = KeyHash::of(&text);
-        if self.0.find(hash, member, &text).is_some() {
+        let hash = Blob::short_hash(member);
+        if self.find(hash, member).is_some() {
             return false;
         }
         let mut room = [0; SHORT_BYTES];
         let entry = short_member(member, &mut room);
         if !entry.is_some_and(|entry| self.0.short.try_insert(hash, entry)) {
+            let (hash, text) = long_member(hash, member);
             self.0.long.insert(hash, text[..].into());
         }
         true
@@ -95,8 +116,7 @@ impl LargeSet {
 
     #[inline]
     pub(super) fn remove(&mut self, member: Element) -> bool {
-        let text = member.text();
-        self.0.find(KeyHash::of(&text), member, &text).map(|at| self.0.remove(at)).is_some()
+        self.find(Blob::short_hash(member), member).map(|at| self.0.remove(at)).is_some()
     }
 
     #[inline]
@@ -114,11 +134,10 @@ pub(super) struct LargeSetBuilder(Staging<Blob>);
 impl LargeSetBuilder {
     #[inline]
     pub(super) fn push(&mut self, member: Element) {
-        let text = member.text();
-        let hash = KeyHash::of(&text);
+        let hash = Blob::short_hash(member);
         match short_member(member, &mut [0; SHORT_BYTES]) {
             Some(entry) => self.0.push_short(hash, entry),
-            None => self.0.push_long(hash, text[..].into()),
+            None => self.0.push_long(hash, member.text()[..].into()),
         }
     }
 

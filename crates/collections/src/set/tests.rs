@@ -113,3 +113,17 @@ fn adding_many_members_at_once_is_like_adding_each() {
         }
     }
 }
+
+#[test]
+fn integers_that_overflow_a_bucket_are_still_found() {
+    let mut record = set_of(0..20_000);
+    let mut order = Vec::new();
+    Set::new(&record).scan(0, usize::MAX, |member| order.extend(member.integer()));
+    let (crowd, others) = order.split_at(600);
+    let mut set = SetMut::new(&mut record);
+    others.iter().chain(crowd).for_each(|&number| assert!(set.remove(number.into())));
+    crowd.iter().for_each(|&number| assert!(set.insert(number.into())));
+    assert_eq!(set.view().iter().count(), crowd.len());
+    assert!(crowd.iter().all(|&number| !set.insert(number.into()) && set.remove(number.into())));
+    assert!(set.view().is_empty());
+}

@@ -60,8 +60,8 @@ fn sip_hash_1_3([k0, k1]: [u64; 2], bytes: &[u8]) -> u64 {
         let [a, b, c, d] = round([a, b, c, d ^ word]);
         [a ^ word, b, c, d]
     };
-    let [a, b, c, d] =
-        [b"somepseu", b"dorandom", b"lygenera", b"tedbytes"].map(|text| u64::from_be_bytes(*text));
+    let word = |text: &[u8; 8]| u64::from_be_bytes(*text);
+    let [a, b, c, d] = [word(b"somepseu"), word(b"dorandom"), word(b"lygenera"), word(b"tedbytes")];
     let (words, tail) = bytes.as_chunks();
     let state = words.iter().fold([a ^ k0, b ^ k1, c ^ k0, d ^ k1], |state, word| {
         absorb(state, u64::from_le_bytes(*word))

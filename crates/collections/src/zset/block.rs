@@ -21,6 +21,7 @@ pub(super) const MAX_OVERHEAD: usize = DIRECTORY_BYTES + 8 + 1;
 
 const WIDTH_BITS: u32 = 3;
 const DIRECTORY_BYTES: usize = 3;
+pub(super) const USUAL_ENTRY_BYTES: usize = 32;
 
 /// Where a block is kept.
 pub(super) trait Buffer {
@@ -172,6 +173,12 @@ pub(super) struct Writer {
 }
 
 impl Writer {
+    /// With room for `count` short entries.
+    pub fn with_capacity(count: usize) -> Self {
+        let (tags, slots) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        Self { tags, slots, entries: Vec::with_capacity(count * USUAL_ENTRY_BYTES) }
+    }
+
     pub fn len(&self) -> usize {
         self.tags.len()
     }

@@ -1,7 +1,7 @@
 //! Building a whole sorted set at once, a block at a time, where insertions would search the set
 //! and move part of a block for every member.
 
-use super::block::{Block, Writer};
+use super::block::{Block, USUAL_ENTRY_BYTES, Writer};
 use super::index::MemberHash;
 use super::{Entry, LargeZSet, PACKED_BYTES, PACKED_ENTRIES, ZSetMut};
 use crate::{Kind, Large, Record};
@@ -25,7 +25,7 @@ pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Recor
 
 /// Gives up if a member is repeated.
 fn from_sorted(key: &[u8], entries: &[Entry]) -> Option<Record> {
-    let mut writer = Writer::default();
+    let mut writer = Writer::with_capacity(entries.len().min(PACKED_ENTRIES));
     let is_small = entries.len() <= PACKED_ENTRIES
         && entries.iter().all(|entry| {
             let fits = writer.size() + entry.member.len() <= PACKED_BYTES;
@@ -40,14 +40,21 @@ fn from_sorted(key: &[u8], entries: &[Entry]) -> Option<Record> {
 }
 
 /// Collects members that do not outlive the call that adds them, for [`record`].
-#[derive(Default)]
 pub struct ZSetBuilder {
     text: Vec<u8>,
     /// The length of each member, and its score.
     entries: Vec<(usize, f64)>,
 }
 
+impl Default for ZSetBuilder {
+    fn default() -> Self {
+        let text = Vec::with_capacity(PACKED_ENTRIES * USUAL_ENTRY_BYTES);
+        Self { text, entries: Vec::with_capacity(PACKED_ENTRIES) }
+    }
+}
+
 impl ZSetBuilder {
+    #[inline]
     pub fn push(&mut self, member: &[u8], score: f64) {
         self.text.extend_from_slice(member);
         self.entries.push((member.len(), score));

@@ -33,6 +33,16 @@ pub(crate) enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
+    /// Shows the item's text to `read`, which for bytes is cheaper than [`text`](Self::text).
+    #[inline(always)]
+    pub fn with_text<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
+        let mut digits = itoa::Buffer::new();
+        read(match self {
+            Self::Bytes(bytes) => bytes,
+            Self::Integer(number) => digits.format(number).as_bytes(),
+        })
+    }
+
     pub fn text(self) -> Text<'a> {
         match self {
             Self::Bytes(bytes) => bytes.into(),
@@ -40,6 +50,7 @@ impl<'a> Item<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn element(self) -> Element<'a> {
         match self {
             Self::Bytes(bytes) => bytes.into(),

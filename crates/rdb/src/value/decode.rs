@@ -60,19 +60,20 @@ fn packed(
     Ok(())
 }
 
-fn elements(sequence: Sequence, input: &mut Cursor, mut take: impl FnMut(Item)) -> Result<()> {
-    let mut each = |item: Item| {
-        take(item);
-        Ok(())
-    };
+fn elements(
+    sequence: Sequence,
+    input: &mut Cursor,
+    mut each: impl FnMut(Item) -> Result<()>,
+) -> Result<()> {
+    let mut room = Vec::new();
     match sequence {
-        Sequence::Plain => input.repeat(|input| each(Item::Bytes(&input.string()?))),
+        Sequence::Plain => input.repeat(|input| each(input.item(&mut room)?)),
         Sequence::Packed(container) => packed(container, input, |item, _| each(item)),
         Sequence::Ziplists => {
             input.repeat(|input| packed(Container::Ziplist, input, |item, _| each(item)))
         }
         Sequence::Quicklist => input.repeat(|input| match input.length()? {
-            QUICKLIST_PLAIN => each(Item::Bytes(&input.string()?)),
+            QUICKLIST_PLAIN => each(input.item(&mut room)?),
             QUICKLIST_PACKED => packed(Container::Listpack, input, |item, _| each(item)),
             _ => Err(Fault::Invalid("unknown kind of list node")),
         }),
@@ -81,17 +82,31 @@ fn elements(sequence: Sequence, input: &mut Cursor, mut take: impl FnMut(Item)) 
 
 fn list(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
     let (mut list, mut record) = (ListBuilder::default(), Record::empty(Kind::List, key));
-    elements(sequence, input, |item| list.push(item.element()))?;
+    elements(
+        sequence,
+        input,
+        #[inline(always)]
+        |item| {
+            list.push(item.element());
+            Ok(())
+        },
+    )?;
     list.finish(&mut record);
     Ok(record)
 }
 
 fn set(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
     let (mut set, mut count) = (SetBuilder::default(), 0);
-    elements(sequence, input, |item| {
-        set.push(item.element());
-        count += 1;
-    })?;
+    elements(
+        sequence,
+        input,
+        #[inline(always)]
+        |item| {
+            set.push(item.element());
+            count += 1;
+            Ok(())
+        },
+    )?;
     let mut record = Record::empty(Kind::Set, key);
     set.finish(&mut record);
     ensure(Set::new(&record).len() == count, "a member is repeated")?;
@@ -108,7 +123,7 @@ impl Fields {
     #[inline]
     fn add(&mut self, name: Item, value: Item, deadline: Option<u64>) -> Result<()> {
         let deadline = deadline.map(|deadline| deadline.min(MAX_FIELD_DEADLINE_MS));
-        self.hash.push(&name.text(), value.element(), deadline);
+        name.with_text(|name| self.hash.push(name, value.element(), deadline));
         self.count += 1;
         Ok(())
     }
@@ -122,14 +137,14 @@ impl Fields {
 }
 
 fn hash(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
-    let mut hash = Fields::default();
+    let (mut hash, [name_room, value_room]) = (Fields::default(), &mut [Vec::new(), Vec::new()]);
     match sequence {
         Sequence::Packed(container) => {
             packed(container, input, |name, rest| hash.add(name, rest.expect()?, None))
         }
         _ => input.repeat(|input| {
-            let (name, value) = (input.string()?, input.string()?);
-            hash.add(Item::Bytes(&name), Item::Bytes(&value), None)
+            let (name, value) = (input.item(name_room)?, input.item(value_room)?);
+            hash.add(name, value, None)
         }),
     }?;
     hash.finish(key)
@@ -137,15 +152,15 @@ fn hash(sequence: Sequence, input: &mut Cursor, key: &[u8]) -> Result<Record> {
 
 fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result<Record> {
     let time = |ms: i64| u64::try_from(ms).map_err(|_| Fault::Invalid("a deadline is negative"));
-    let mut hash = Fields::default();
+    let (mut hash, [name_room, value_room]) = (Fields::default(), &mut [Vec::new(), Vec::new()]);
     match deadlines {
         Deadlines::BeforeField { earliest } => {
             // Each field has 0 for none, or else its distance from the earliest plus 1.
             let base = if earliest { time(input.time_ms()?)? } else { 1 };
             input.repeat(|input| {
                 let deadline = input.length()?.checked_sub(1).map(|ms| ms.saturating_add(base));
-                let (name, value) = (input.string()?, input.string()?);
-                hash.add(Item::Bytes(&name), Item::Bytes(&value), deadline)
+                let (name, value) = (input.item(name_room)?, input.item(value_room)?);
+                hash.add(name, value, deadline)
             })
         }
         Deadlines::InListpack { earliest } => {
@@ -158,42 +173,42 @@ fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result
             })
         }
         Deadlines::AfterValue => input.repeat(|input| {
-            let (name, value) = (input.string()?, input.string()?);
+            let (name, value) = (input.item(name_room)?, input.item(value_room)?);
             let deadline = Some(input.time_ms()?).filter(|&ms| ms != -1).map(time).transpose()?;
-            hash.add(Item::Bytes(&name), Item::Bytes(&value), deadline)
+            hash.add(name, value, deadline)
         }),
     }?;
     hash.finish(key)
 }
 
 fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> {
-    let mut set = ZSetBuilder::default();
-    let mut add = |member: &[u8], score: Option<f64>| {
+    let (mut set, room) = (ZSetBuilder::default(), &mut Vec::new());
+    let mut add = |member: Item, score: Option<f64>| {
         let score = score.filter(|score| !score.is_nan());
         let score = score.ok_or(Fault::Invalid("a score is not a number"))?;
-        set.push(member, score);
+        member.with_text(|member| set.push(member, score));
         Ok(())
     };
     match scores {
         Scores::Binary => {
-            input.repeat(|input| add(&input.string()?, Some(f64::from_le_bytes(input.array()?))))
+            input.repeat(|input| add(input.item(room)?, Some(f64::from_le_bytes(input.array()?))))
         }
         Scores::Decimal => input.repeat(|input| {
-            let member = input.string()?;
+            let member = input.item(room)?;
             let score = match input.byte()? {
                 253 => None,
                 254 => Some(f64::INFINITY),
                 255 => Some(f64::NEG_INFINITY),
                 len => parse_double_lenient(input.take(len.into())?),
             };
-            add(&member, score)
+            add(member, score)
         }),
         Scores::Packed(container) => packed(container, input, |member, rest| {
             let score = match rest.expect()? {
                 Item::Integer(score) => Some(score as f64),
                 Item::Bytes(text) => parse_double_lenient(text),
             };
-            add(&member.text(), score)
+            add(member, score)
         }),
     }?;
     set.finish(key).ok_or(Fault::Invalid("a member is repeated"))

@@ -12,10 +12,12 @@
 //! integers use the wide form.
 
 mod packer;
+mod walk;
 
 use std::ops::Range;
 
 pub(super) use packer::Packer;
+use walk::Spot;
 
 use super::names::{Code, NAMES};
 use super::{Field, Lifetime, encode_deadline, read_deadline};
@@ -46,14 +48,20 @@ impl Header {
 struct Name<'a> {
     plain: Encoded<'a>,
     code: Option<Encoded<'a>>,
+    /// The last bytes of a name that is stored as text.
+    ending: Option<[u8; 2]>,
 }
 
 impl<'a> Name<'a> {
     #[inline]
     fn new(name: &'a [u8]) -> Self {
         match Element::from(name).integer() {
-            Some(number) => Self { plain: Encoded::wide_integer(number), code: None },
-            None => Self { plain: Encoded::text(name), code: NAMES.code(name).map(encode_code) },
+            Some(number) => Self { plain: Encoded::wide_integer(number), code: None, ending: None },
+            None => Self {
+                plain: Encoded::text(name),
+                code: NAMES.code(name).map(encode_code),
+                ending: name.last_chunk().copied(),
+            },
         }
     }
 
@@ -66,9 +74,16 @@ impl<'a> Name<'a> {
         }
     }
 
-    #[inline]
-    fn starts(&self, bytes: &[u8]) -> bool {
-        self.code.as_ref().is_some_and(|code| code.starts(bytes)) || self.plain.starts(bytes)
+    /// Whether `stored`, which is one whole name, is this one.
+    #[inline(always)]
+    fn is(&self, stored: &[u8]) -> bool {
+        // A code takes at most two bytes, so anything longer must end as the text does.
+        if let ([_, .., a, b], Some(ending)) = (stored, self.ending)
+            && [*a, *b] != ending
+        {
+            return false;
+        }
+        self.code.as_ref().is_some_and(|code| code.starts(stored)) || self.plain.starts(stored)
     }
 
     #[inline]
@@ -81,20 +96,9 @@ fn encode_code(code: Code) -> Encoded<'static> {
     Encoded::integer(code.into())
 }
 
-/// Deadlines from 1987 to 6429 are all of one size. Testing for that lets the processor go on to
-/// the next field without waiting to read this one.
-#[inline]
-fn deadline_size(bytes: &[u8]) -> usize {
-    let usual = Encoded::wide_integer(1 << 40);
-    if usual.has_tag_of(bytes) {
-        return usual.size();
-    }
-    std::hint::cold_path();
-    packed::size(bytes)
-}
-
 /// Where a field is in the payload.
 struct Place {
+    index: usize,
     whole: Range<usize>,
     value: Range<usize>,
     deadline: Option<u64>,
@@ -145,39 +149,43 @@ impl<'a> Small<'a> {
     }
 
     #[inline]
-    fn find(self, name: &Name) -> Option<Place> {
-        let after = |at: usize| at + packed::size(&self.payload[at..]);
-        let mut at = self.header.size;
-        for index in 0..self.header.len {
-            let start = after(at);
-            let value = start..after(start);
-            let timed = index < self.header.timed;
-            let end = if timed {
-                value.end + deadline_size(&self.payload[value.end..])
-            } else {
-                value.end
-            };
-            if name.starts(&self.payload[at..]) {
-                let deadline = timed.then(|| read_deadline(&mut &self.payload[value.end..]));
-                return Some(Place { whole: at..end, value, deadline });
-            }
-            at = end;
-        }
-        None
+    fn start(self) -> Spot {
+        Spot { index: 0, at: self.header.size }
     }
 
-    /// How many fields have deadlines before `time`, and where they end.
-    fn before(self, time: u64) -> (usize, usize) {
-        let after = |at: usize| at + packed::size(&self.payload[at..]);
-        let mut at = self.header.size;
-        for index in 0..self.header.timed {
-            let start = after(after(at));
-            if read_deadline(&mut &self.payload[start..]) >= time {
-                return (index, at);
-            }
-            at = start + deadline_size(&self.payload[start..]);
-        }
-        (self.header.timed, at)
+    #[inline]
+    fn find(self, name: &Name) -> Option<Place> {
+        let Self { header, payload } = self;
+        let (Spot { index, at }, shape) = match self.start().seek::<true>(
+            payload,
+            header.timed,
+            #[inline(always)]
+            |own, _| name.is(own),
+        ) {
+            Ok(found) => found,
+            Err(untimed) => untimed
+                .seek::<false>(
+                    payload,
+                    header.len,
+                    #[inline(always)]
+                    |own, _| name.is(own),
+                )
+                .ok()?,
+        };
+        let value = at + shape.value..at + shape.deadline;
+        let deadline = (index < header.timed).then(|| read_deadline(&mut &payload[value.end..]));
+        Some(Place { index, whole: at..at + shape.size, value, deadline })
+    }
+
+    /// Where the fields with deadlines before `time` end, which is not before `from`.
+    fn before(self, time: u64, from: Spot) -> Spot {
+        let found = from.seek::<true>(
+            self.payload,
+            self.header.timed,
+            #[inline(always)]
+            |_, mut deadline| read_deadline(&mut deadline) >= time,
+        );
+        found.map_or_else(|end| end, |(spot, _)| spot)
     }
 }
 
@@ -260,10 +268,12 @@ pub(super) fn set_deadline(record: &mut Record, name: &[u8], deadline: Option<u6
     let Some(place) = hash.find(&name).filter(|place| place.deadline.or(deadline).is_some()) else {
         return;
     };
-    if let Some(deadline) = deadline.filter(|_| place.deadline.is_some()) {
+    if let Some((former, deadline)) = place.deadline.zip(deadline) {
         let (old, new) = (place.value.end..place.whole.end, encode_deadline(deadline));
         if old.len() == new.size() {
-            let (len, (_, to)) = (hash.payload.len(), hash.before(deadline));
+            let own = Spot { index: place.index, at: place.whole.start };
+            let from = if former < deadline { own } else { hash.start() };
+            let (len, to) = (hash.payload.len(), hash.before(deadline, from).at);
             let (payload, Range { start, end }) = (record.reshape(0..len, len), place.whole);
             new.write(&mut payload[old]);
             match to <= start {
@@ -280,7 +290,7 @@ pub(super) fn set_deadline(record: &mut Record, name: &[u8], deadline: Option<u6
 
 pub(super) fn remove_due(record: &mut Record, now: u64, mut removed: impl FnMut(&[u8])) -> usize {
     let hash = Small::of(record);
-    let (header, (count, end)) = (hash.header, hash.before(now));
+    let (header, Spot { index: count, at: end }) = (hash.header, hash.before(now, hash.start()));
     hash.iter().take(count).for_each(|field| removed(&field.name.text()));
     record.reshape(header.size..end, 0);
     Header { len: header.len - count, timed: header.timed - count, ..header }.write(record);
@@ -292,7 +302,7 @@ fn add(record: &mut Record, name: Encoded, value: Encoded, deadline: Option<u64>
     let hash = Small::of(record);
     let header = hash.header;
     if let Some(deadline) = deadline {
-        let (_, at) = hash.before(deadline);
+        let at = hash.before(deadline, hash.start()).at;
         packed::splice(record, at..at, &[name, value, encode_deadline(deadline)]);
     } else {
         let end = hash.payload.len();
