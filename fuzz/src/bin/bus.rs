@@ -26,7 +26,7 @@ const NODES: usize = 4;
 
 static CONFIG: LazyLock<Config> = LazyLock::new(Config::default);
 static FILE: LazyLock<Json> = LazyLock::new(|| {
-    let text = include_bytes!("../../../tests/fixtures/nodes-v1.conf");
+    let text = include_bytes!("../../../tests/server/cluster/nodes-v1.conf");
     let mut file: Json = serde_json::from_slice(text).unwrap();
     file["log"]["entries"].as_array_mut().unwrap().truncate(2);
     file
@@ -156,6 +156,12 @@ impl Nodes {
                 _ => return self.answer(to, &body),
             };
             assert!(again.is_none_or(|frame| frame.len() == body.len() + 5));
+            let following = link.take_publications();
+            if !following.is_empty() {
+                assert!(bytes.windows(following.len()).any(|part| part == following));
+                let (_, first) = self::link(&following).receive().now_or_never().unwrap().unwrap();
+                let _ = Publication::decode(&first);
+            }
         }
     }
 

@@ -13,6 +13,11 @@ use crate::{ConfigFile, RenamedCommand, UserLine};
 
 const MAX_WORKERS: usize = 128;
 
+impl Config {
+    /// As far as `proto-max-bulk-len` goes.
+    pub const MAX_BULK_BYTES: usize = 2047 << 20;
+}
+
 macro_rules! settings {
     ($($topic:literal {$(
         $(#[doc = $doc:literal])+
@@ -92,7 +97,7 @@ settings! {
         timeout: Duration = Duration::ZERO, Seconds;
         /// The longest argument, and the longest string value. Anything over 2047mb means 2047mb.
         proto_max_bulk_len: usize = 512 << 20, Size(MB..=LONG_MAX),
-            then(|config| config.proto_max_bulk_len = config.proto_max_bulk_len.min(2047 << 20));
+            then(|it| it.proto_max_bulk_len = it.proto_max_bulk_len.min(Config::MAX_BULK_BYTES));
         /// Closes a connection with more unprocessed input than this.
         client_query_buffer_limit: usize = 1 << 30, Size(MB..=LONG_MAX);
         /// Closes a connection whose unsent replies reach the hard size, or stay at the soft size

@@ -138,9 +138,13 @@ impl<'e> Keyspace<'e> {
         &self.settings.config
     }
 
-    /// How long a command may make a string. What has been logged once is not refused later.
+    /// How long a command may make a string. What has been logged once is not refused later,
+    /// unless no setting could have allowed it.
     pub fn max_string_bytes(&self) -> usize {
-        if self.expiry == Expiry::Ignore { usize::MAX } else { self.config().proto_max_bulk_len }
+        match self.expiry {
+            Expiry::Ignore => Config::MAX_BULK_BYTES,
+            _ => self.config().proto_max_bulk_len,
+        }
     }
 
     /// A key that is not one of the command's words.

@@ -119,3 +119,20 @@ fn increx_reports_mistakes_in_the_order_of_redis() {
         "#,
     );
 }
+
+#[test]
+fn a_log_may_pass_the_configured_length_but_not_the_greatest() {
+    let mut rig = mooli_transcript::Rig::new(|_| {});
+    rig.configure("proto-max-bulk-len", "1mb");
+    let replay = |command: &str| {
+        let words = Vec::from_iter(command.split(' ').map(str::as_bytes));
+        mooli_transcript::render(&rig.inspect(0, &words)).concat()
+    };
+    let too_long = "(error) ERR string exceeds maximum allowed size (proto-max-bulk-len)";
+    let too_far = "(error) ERR bit offset is not an integer or out of range";
+    assert_eq!(replay("SETRANGE k 9223372036854775 x"), too_long);
+    assert_eq!(replay("SETBIT k 9223372036854775 1"), too_far);
+    assert_eq!(replay("BITFIELD k SET u8 9223372036854775807 1"), too_far);
+    assert_eq!(replay("EXISTS k"), "(integer) 0");
+    assert_eq!(replay("SETRANGE k 2000000 x"), "(integer) 2000001");
+}

@@ -63,6 +63,12 @@ fn is_unfair(words: &Words) -> bool {
         || has("hll-sparse-max-bytes")
 }
 
+/// Only a client is held to `proto-max-bulk-len`.
+fn makes_a_long_string(words: &Words) -> bool {
+    let is_far = |word: &Vec<u8>| matches!(parse_integer(word), Some(0x10_0000..0x4_0000_0000));
+    matches!(&words[0][..], b"setrange" | b"setbit" | b"bitfield") && words.iter().any(is_far)
+}
+
 #[derive(Default)]
 struct Client {
     unanswered: usize,
@@ -119,8 +125,8 @@ impl World {
         }
     }
 
-    /// Runs a command, or else `script` with the command as its arguments.
-    fn command(&mut self, who: usize, words: &[&[u8]], script: Option<&str>) {
+    /// Runs a command, or else a script with these keys and the command as its arguments.
+    fn command(&mut self, who: usize, words: &[&[u8]], script: Option<(&str, &[&[u8]])>) {
         let command = self.rig.engine.commands.find(words);
         let only_reads = command.is_some_and(|it| {
             it.flags.contains(Flags::READONLY) && !it.flags.contains(Flags::MAY_REPLICATE)
@@ -129,7 +135,11 @@ impl World {
         let is_alone = self.clients[who].unanswered == 0 && !self.clients[who].is_irregular;
         self.rig.effects();
         let replies = match script {
-            Some(script) => self.send(who, &[&[b"EVAL", script.as_bytes(), b"0"], words].concat()),
+            Some((script, keys)) => {
+                let count = keys.len().to_string();
+                let start = [b"EVAL", script.as_bytes(), count.as_bytes()];
+                self.send(who, &[&start, keys, words].concat())
+            }
             None => self.send(who, words),
         };
         let has_failed = matches!(replies[..], [Value::Error(_)]) && !runs_others;
@@ -150,12 +160,15 @@ impl World {
             return;
         }
         self.fill_new_keys(&words, size);
-        if way == 5 {
+        if way == 5 && !makes_a_long_string(&words) {
             return self.replayed.push(words);
         }
         let words = Vec::from_iter(words.iter().map(Vec::as_slice));
         match way {
-            0..3 => self.command(who, &words, Some(RELAYS[way])),
+            0..3 => {
+                let declared = words.get(1..=choices.below(2)).unwrap_or_default();
+                self.command(who, &words, Some((RELAYS[way], declared)));
+            }
             3 => [&[&b"MULTI"[..]][..], &words, &[b"EXEC"]]
                 .iter()
                 .for_each(|it| drop(self.send(who, it))),
