@@ -15,7 +15,8 @@ const SCRIPT: &str = "
     if not decoded then return false end
 
     local other = cjson.new()
-    other.encode_sparse_array(options % 5 > 0, options % 7, options % 11)
+    -- A ratio of 0 would rightly write millions of nulls for one large index.
+    other.encode_sparse_array(options % 5 > 0, options % 7 + 1, options % 11)
     other.encode_number_precision(options % 14 + 1)
     other.encode_max_depth(options + 1)
     other.decode_max_depth(options + 1)
