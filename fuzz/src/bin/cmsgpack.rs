@@ -24,8 +24,10 @@ const SCRIPT: &str = "
     for position = 2, count do
         local value, one = results[position], nil
         offset, one = cmsgpack.unpack_one(input, offset)
-        local again = cmsgpack.unpack(cmsgpack.pack(value))
-        assert(not comparable(value, 0) or (same(value, one) and same(value, again)))
+        local packed = cmsgpack.pack(value)
+        if comparable(value, 0) then
+            assert(same(value, one) and same(value, cmsgpack.unpack(packed)))
+        end
     end
     assert(count == 1 or offset == -1)";
 
