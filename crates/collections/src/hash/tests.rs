@@ -151,16 +151,17 @@ fn writing_many_fields_at_once_is_like_writing_each() {
 #[test]
 fn runs_of_like_fields_are_searched_and_kept_in_order() {
     let mut rng = fastrand::Rng::with_seed(6);
+    type Stored = (Vec<u8>, Option<u64>);
     for rarity in [2, 10, 1000] {
         let mut record = Record::empty(Kind::Hash, b"key");
-        let mut model: Vec<(Vec<u8>, (Vec<u8>, Option<u64>))> = Vec::new();
+        let mut model: Vec<(Vec<u8>, Stored)> = Vec::new();
         for _ in 0..1500 {
             let id = rng.usize(..90);
             let name = format!("like{id:0width$}", width = 30 + usize::from(id % rarity == 1));
             let value =
                 if rng.usize(..rarity) == 0 { sample(&mut rng, 99, 60) } else { b"v".into() };
             let era = if rng.usize(..rarity) == 0 { 1 << rng.u8(..48) } else { 1 << 41 };
-            let deadline = (id % 3 > 0).then(|| era + rng.u64(..40));
+            let deadline = (!id.is_multiple_of(3)).then(|| era + rng.u64(..40));
             let (name, mut hash) = (name.into_bytes(), HashMut::new(&mut record));
             let value = match model.iter().position(|(other, _)| *other == name) {
                 Some(_) if deadline.is_none() => continue,
