@@ -22,7 +22,9 @@ const SCRIPT: &str = "
     local again = {struct.unpack(format, packed)}
     assert(table.remove(again) == #packed + 1 and #again == #values)
     for position, value in ipairs(values) do
-        assert(value == 2^64 or value == 2^63 or same(value, again[position]), position)
+        -- As doubles, the greatest integers of seven or more bytes round up out of their range.
+        local wraps = value == 2^55 or value == 2^56 or value == 2^63 or value == 2^64
+        assert(wraps or same(value, again[position]), position)
     end";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
