@@ -18,7 +18,6 @@ const PROTECTED: &[u8] = b"-DENIED The server is running in protected mode becau
 impl Worker<'_> {
     /// Deals the waiting connections out to the workers that have the fewest.
     pub(super) fn accept(&mut self) {
-        self.engine.settings.refresh(&mut self.settings);
         self.accept_failed = false;
         loop {
             let mut transport = match self.shared.listeners.accept() {
@@ -37,6 +36,8 @@ impl Worker<'_> {
                     return tracing::warn!("Could not accept a connection: {error}");
                 }
             };
+            // The client may have connected after seeing a setting changed.
+            self.engine.settings.refresh(&mut self.settings);
             let loads = self
                 .shared
                 .inboxes
@@ -59,6 +60,7 @@ impl Worker<'_> {
 
     /// Takes on a connection that was dealt to this worker.
     pub(super) fn seat(&mut self, transport: Transport) {
+        self.engine.settings.refresh(&mut self.settings);
         let number = self.seats.vacant_key();
         match self.welcome(number, transport) {
             Some(connection) => {
