@@ -1,4 +1,4 @@
-//! Eviction and compaction on the real heap. It is shared, so the tests take turns.
+//! Eviction and compaction on the real heap.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -11,14 +11,32 @@ use mooli_engine::{Engine, Executor, Housekeeper, Origin, Session, Stop};
 use mooli_heap::{Heap, used_bytes};
 use mooli_resp::{Reply, encode_command};
 use mooli_transcript::{FakeClock, render, transcript};
-use parking_lot::Mutex;
 
 #[global_allocator]
 static HEAP: Heap = Heap;
-static TURN: Mutex<()> = Mutex::new(());
 
 const KB: usize = 1024;
 const OOM: &str = "(error) OOM command not allowed when used memory > 'maxmemory'.";
+
+/// One test, because any other thread of the harness would change what the heap reports.
+#[test]
+fn each_case_in_turn() {
+    #[cfg(target_os = "linux")]
+    the_process_stays_near_the_limit_when_values_grow();
+    every_policy_keeps_to_the_limit_and_to_its_keys();
+    keys_in_use_outlive_a_scan_in_another_database();
+    volatile_ttl_takes_the_nearest_deadlines();
+    a_rare_volatile_key_is_found_before_writes_are_refused();
+    lowering_the_limit_leaves_the_work_to_the_housekeeper();
+    memory_usage_is_what_the_heap_gave();
+    a_huge_victim_pays_for_all_the_room_it_frees();
+    compaction_returns_the_pages_of_deleted_keys_and_members();
+    compaction_gives_up_on_waste_that_is_not_in_the_data();
+    messages_about_evictions_cause_more_only_if_they_go_unread();
+    clients_that_have_gone_leave_no_memory_behind();
+    threads_that_write_together_keep_to_the_limit();
+    evictions_are_logged_and_a_full_server_refuses_only_growth();
+}
 
 /// A client of an engine that keeps no log, so that only the data grows.
 struct Client<'e> {
@@ -30,7 +48,6 @@ struct Client<'e> {
 }
 
 fn with_client(test: impl FnOnce(&mut Client)) {
-    let _turn = TURN.lock();
     let clock = Arc::new(FakeClock::default());
     let engine = Engine::new(Config::default(), clock.clone(), 1);
     test(&mut Client::new(&engine, &clock));
@@ -113,7 +130,6 @@ impl<'e> Client<'e> {
     }
 }
 
-#[test]
 fn every_policy_keeps_to_the_limit_and_to_its_keys() {
     let volatile = ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"];
     for policy in volatile.into_iter().chain(["allkeys-lru", "allkeys-lfu", "allkeys-random"]) {
@@ -128,7 +144,6 @@ fn every_policy_keeps_to_the_limit_and_to_its_keys() {
     }
 }
 
-#[test]
 fn keys_in_use_outlive_a_scan_in_another_database() {
     for policy in ["allkeys-lru", "allkeys-lfu"] {
         with_client(|client| {
@@ -146,7 +161,6 @@ fn keys_in_use_outlive_a_scan_in_another_database() {
     }
 }
 
-#[test]
 fn volatile_ttl_takes_the_nearest_deadlines() {
     with_client(|client| {
         client.fill("far", 500, "EX 1000");
@@ -157,7 +171,6 @@ fn volatile_ttl_takes_the_nearest_deadlines() {
     });
 }
 
-#[test]
 fn a_rare_volatile_key_is_found_before_writes_are_refused() {
     with_client(|client| {
         client.fill("lasting", 10_000, "");
@@ -170,7 +183,6 @@ fn a_rare_volatile_key_is_found_before_writes_are_refused() {
     });
 }
 
-#[test]
 fn lowering_the_limit_leaves_the_work_to_the_housekeeper() {
     with_client(|client| {
         let empty = used_bytes();
@@ -191,7 +203,6 @@ fn fill_set(client: &mut Client, batches: usize) {
     }
 }
 
-#[test]
 fn memory_usage_is_what_the_heap_gave() {
     with_client(|client| {
         // The first use of a command allocates its statistics and the executor's buffers.
@@ -208,7 +219,6 @@ fn memory_usage_is_what_the_heap_gave() {
     });
 }
 
-#[test]
 fn a_huge_victim_pays_for_all_the_room_it_frees() {
     with_client(|client| {
         fill_set(client, 300);
@@ -220,7 +230,6 @@ fn a_huge_victim_pays_for_all_the_room_it_frees() {
     });
 }
 
-#[test]
 fn compaction_returns_the_pages_of_deleted_keys_and_members() {
     with_client(|client| {
         client.configure("active-defrag-ignore-bytes", "256kb");
@@ -242,7 +251,6 @@ fn compaction_returns_the_pages_of_deleted_keys_and_members() {
     });
 }
 
-#[test]
 fn compaction_gives_up_on_waste_that_is_not_in_the_data() {
     with_client(|client| {
         client.configure("active-defrag-ignore-bytes", "256kb");
@@ -253,7 +261,6 @@ fn compaction_gives_up_on_waste_that_is_not_in_the_data() {
     });
 }
 
-#[test]
 #[cfg(target_os = "linux")]
 fn the_process_stays_near_the_limit_when_values_grow() {
     const DATA_BYTES: usize = 96 << 20;
@@ -282,7 +289,6 @@ fn tracked_reads(prefix: &str, count: usize) -> impl Iterator<Item = String> {
     ["CLIENT TRACKING ON".into()].into_iter().chain(reads)
 }
 
-#[test]
 fn messages_about_evictions_cause_more_only_if_they_go_unread() {
     let prefix = "k".repeat(KB);
     let subscription = vec!["SUBSCRIBE __keyevent@0__:evicted".to_owned()];
@@ -302,7 +308,6 @@ fn messages_about_evictions_cause_more_only_if_they_go_unread() {
     }
 }
 
-#[test]
 fn clients_that_have_gone_leave_no_memory_behind() {
     const NAMES: usize = 10_000;
     let each = |command: &str| (0..NAMES).map(|index| format!("{command} k{index}")).collect();
@@ -328,7 +333,6 @@ fn clients_that_have_gone_leave_no_memory_behind() {
     }
 }
 
-#[test]
 fn threads_that_write_together_keep_to_the_limit() {
     with_client(|client| {
         let limit = client.limit("allkeys-lru", used_bytes() + 1000 * KB);
@@ -343,9 +347,7 @@ fn threads_that_write_together_keep_to_the_limit() {
     });
 }
 
-#[test]
 fn evictions_are_logged_and_a_full_server_refuses_only_growth() {
-    let _turn = TURN.lock();
     transcript(
         r#"
         > MSET a 1 b 2
