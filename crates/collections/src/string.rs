@@ -34,12 +34,16 @@ impl LargeString {
 
     /// See [`write`].
     fn write(&mut self, min_len: usize) -> &mut [u8] {
-        if self.range.len() < self.buffer.len() {
-            *self = self.bytes().to_vec().into();
+        let len = self.range.len();
+        let roomy = if min_len > len { min_len + len / 4 } else { len };
+        if len < self.buffer.len() || Arc::strong_count(&self.buffer) > 1 {
+            let mut copy = Vec::with_capacity(roomy);
+            copy.extend_from_slice(self.bytes());
+            *self = copy.into();
         }
         let bytes = Arc::make_mut(&mut self.buffer);
         if min_len > bytes.capacity() {
-            bytes.reserve_exact(min_len - bytes.len() + bytes.len() / 4);
+            bytes.reserve_exact(roomy - len);
         }
         bytes.resize(bytes.len().max(min_len), 0);
         self.range.end = bytes.len();

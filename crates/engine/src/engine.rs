@@ -15,7 +15,7 @@ use crate::command::{Command, Group, Registry};
 use crate::effects::Effects;
 use crate::housekeeping::Chores;
 use crate::info::Sections;
-use crate::keyspace::{Db, Placement, Stripe};
+use crate::keyspace::{Db, Placement, Stripe, Survey};
 use crate::locking::{STRIPES, Stripes};
 use crate::memory::{self, Memory};
 use crate::pubsub::Broker;
@@ -57,6 +57,7 @@ pub struct Engine {
     pub(crate) stripes: Stripes<SpinMutex<Stripe>>,
     /// Where each stripe's databases are, which never changes once the engine is shared.
     db_addresses: Box<[usize; STRIPES]>,
+    pub(crate) survey: Survey,
     pub(crate) capture: Capture,
     pub(crate) chores: Chores,
     pub(crate) alarms: Alarms,
@@ -103,6 +104,7 @@ impl Engine {
             is_read_only_script: |_, _, _| false,
             stripes,
             db_addresses,
+            survey: Survey::default(),
             capture: Capture::default(),
             chores: Chores::default(),
             alarms: Alarms::default(),
@@ -118,6 +120,7 @@ impl Engine {
     pub(crate) fn reset_databases(&mut self, databases: usize) {
         (self.stripes, self.db_addresses) = lay_out(databases);
         self.databases = databases;
+        self.survey = Survey::default();
     }
 
     /// Asks for a stripe's lock and for the head of its share of `db`, without locking.

@@ -150,11 +150,12 @@ impl<'a, 'e> Batch<'a, 'e> {
                     #[inline(always)]
                     |position, _| {
                         // Commands often come in runs on one key, as INCR and EXPIRE do.
-                        if latest.is_none_or(|key| !same_bytes(key.bytes, words[position])) {
-                            let key = latest.insert(engine.placement.key(words[position]));
+                        latest.take_if(|key| !same_bytes(key.bytes, words[position]));
+                        let Key { hash, .. } = *latest.get_or_insert_with(|| {
+                            let key = engine.placement.key(words[position]);
                             engine.prefetch_stripe(key.stripe(), db);
-                        }
-                        let hash = latest.map_or(KeyHash(0), |key| key.hash);
+                            key
+                        });
                         self.hashes[first + position] = hash;
                         self.keys.push(first + position);
                         self.stripes.push(stripe_of(hash));

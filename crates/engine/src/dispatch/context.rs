@@ -55,6 +55,7 @@ impl<'e> Context<'_, 'e> {
     ) -> Context<'n, 'e> {
         let Self { engine, keyspace, session, host, .. } = self;
         let reply = reply.unwrap_or(self.reply);
+        keyspace.is_compound = true;
         Context { engine, keyspace, reply, session, host: *host, command, nesting }
     }
 

@@ -68,7 +68,7 @@ impl Queue {
                 Err(error) => nested.reject(error),
             }
             if let Some(len) = worthless_from {
-                cx.reply.bytes.truncate(len);
+                cx.reply.truncate(len);
             }
             at += count;
         }

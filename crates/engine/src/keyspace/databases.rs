@@ -53,14 +53,16 @@ impl Keyspace<'_> {
         outcome
     }
 
-    fn shares(&self, db: usize) -> impl Iterator<Item = &Db> {
-        (0..=u8::MAX).map(move |stripe| &self.held.get(stripe).dbs[db])
+    /// The number of keys in the selected database, expired ones too.
+    pub fn count_keys(&mut self) -> usize {
+        self.survey().total
     }
 
+    /// The size of any database, which takes every stripe.
     pub fn census(&mut self, db: usize) -> Census {
         self.lock_all();
         let mut census = Census::default();
-        self.shares(db).for_each(|share| census.add(share));
+        self.held.for_each(|stripe| census.add(&stripe.dbs[db]));
         census
     }
 
@@ -82,46 +84,55 @@ impl Keyspace<'_> {
 
     /// Every live record of the selected database.
     pub fn records(&mut self) -> impl Iterator<Item = &Record> {
-        self.lock_all();
-        let keyspace = &*self;
-        let records = keyspace.shares(keyspace.db).flat_map(|share| share.table.iter());
-        records.filter(|record| !keyspace.has_expired(record))
+        let (stripes, keyspace) = (self.hold_occupied().occupied.clone(), &*self);
+        let shares = stripes.into_iter().map(|stripe| &keyspace.held.get(stripe).dbs[keyspace.db]);
+        shares.flat_map(|share| share.table.iter()).filter(|record| !keyspace.has_expired(record))
     }
 
     /// Visits about `count` records from `cursor`, expired ones too, and returns the next
     /// cursor. Its low byte is a stripe, and the rest a place in that stripe's table.
     pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(&Record)) -> u64 {
-        let (mut place, mut seen) = (cursor >> 8, 0);
-        for stripe in cursor as u8..=u8::MAX {
+        let (mut next, mut place, mut seen) = (Some(cursor as u8), cursor >> 8, 0);
+        // Meeting an empty stripe shows that there are likely more to skip.
+        let mut counts = None;
+        while let Some(stripe) = next {
             let table = &self.held.get_mut(stripe).dbs[self.db].table;
-            if seen >= count && !table.is_empty() {
+            if table.is_empty() {
+                counts = counts.or_else(|| Some(self.survey()));
+                place = 0;
+            } else if seen >= count {
                 return stripe.into();
+            } else {
+                place = table.scan(place, count - seen, |record| {
+                    seen += 1;
+                    visit(record);
+                });
             }
-            place = table.scan(place, count.saturating_sub(seen), |record| {
-                seen += 1;
-                visit(record);
-            });
             if place != 0 {
                 return place << 8 | u64::from(stripe);
             }
+            next = counts
+                .as_ref()
+                .map_or(stripe.checked_add(1), |counts| counts.occupied_after(stripe));
         }
         0
     }
 
     /// Any key of the selected database, possibly an expired one.
     pub fn random_key(&mut self) -> Option<Box<[u8]>> {
-        let mut stripe = self.rng.u8(..);
-        let len = self.held.get_mut(stripe).dbs[self.db].table.len();
         // Outside a cluster, a stripe with this many keys has about as many as any other.
-        if len < EVEN_SHARE || self.engine.routing.is_some() {
-            let keys = self.census(self.db).keys;
-            let mut rank = self.rng.choice(0..keys)?;
-            stripe = self.shares(self.db).position(|share| {
-                rank.checked_sub(share.table.len()).map(|rest| rank = rest).is_none()
-            })? as u8;
+        let mut fair = Some(self.rng.u8(..)).filter(|&stripe| {
+            self.engine.routing.is_none()
+                && self.held.get_mut(stripe).dbs[self.db].table.len() >= EVEN_SHARE
+        });
+        // A stripe that the survey chooses may be emptied before it is held.
+        loop {
+            let stripe = fair.take().or_else(|| self.survey().random_stripe(&mut self.rng))?;
+            let table = &self.held.get_mut(stripe).dbs[self.db].table;
+            if let Some(slot) = table.random(&mut self.rng) {
+                return Some(table[slot].key().into());
+            }
         }
-        let table = &self.held.get(stripe).dbs[self.db].table;
-        Some(table[table.random(&mut self.rng)?].key().into())
     }
 
     /// Tells the clients interested in keys of `db` that exist there, or in `other`.
@@ -153,6 +164,7 @@ impl Keyspace<'_> {
             return;
         }
         self.signal_database(db, db);
+        self.engine.survey.mark_all();
         let mut tables = Vec::with_capacity(STRIPES);
         self.held.for_each(|stripe| {
             let share = std::mem::take(&mut stripe.dbs[db]);
@@ -173,6 +185,7 @@ impl Keyspace<'_> {
             self.void_leases_if(|db, _| db == first || db == second);
             self.signal_database(first, second);
             self.signal_database(second, first);
+            self.engine.survey.mark_all();
             self.held.for_each(|stripe| stripe.dbs.swap(first, second));
         }
     }

@@ -78,6 +78,7 @@ impl<'a, 'e> Entry<'a, 'e> {
 
     fn insert(&mut self, mut record: Record) -> Slot {
         self.keyspace.engine.memory.stamps.start(&mut record);
+        self.keyspace.engine.survey.mark(self.key.stripe());
         let stripe = self.keyspace.held.get_mut(self.key.stripe());
         record.set_mark(stripe.mark);
         self.created = true;

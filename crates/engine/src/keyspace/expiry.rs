@@ -121,6 +121,7 @@ impl Keyspace<'_> {
     #[inline]
     pub(super) fn unlink(&mut self, key: Key, slot: Slot) -> Record {
         self.preserve(key, slot);
+        self.engine.survey.mark(key.stripe());
         self.db_mut(key).remove(slot)
     }
 

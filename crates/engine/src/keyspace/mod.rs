@@ -12,6 +12,7 @@ mod expiry;
 mod key;
 mod leases;
 mod stripe;
+mod survey;
 mod transaction;
 mod transit;
 mod watch;
@@ -30,6 +31,7 @@ use mooli_collections::{Kind, NEVER, Record};
 use mooli_config::Config;
 use spin::mutex::SpinMutex;
 pub(crate) use stripe::{Db, Stripe};
+pub(crate) use survey::Survey;
 pub use transaction::Locks;
 pub(crate) use watch::Watches;
 
@@ -66,6 +68,8 @@ pub struct Keyspace<'e> {
     /// The running command's lookups do not count as uses.
     pub(crate) no_touch: bool,
     pub(crate) out_of_memory: bool,
+    /// The transaction is of several commands.
+    pub(crate) is_compound: bool,
     pending: Pending,
     lane: Arc<Lane>,
     /// Published when the transaction commits.
@@ -115,6 +119,7 @@ impl<'e> Keyspace<'e> {
             needs: 0,
             no_touch: false,
             out_of_memory: false,
+            is_compound: false,
             pending: Pending::default(),
             lane: engine.effects.new_lane(),
             messages: Vec::new(),

@@ -71,6 +71,7 @@ impl Keyspace<'_> {
         self.held.release(|stripe| self.needs = self.needs.max(stripe.last_write));
         self.now_ms.set(0);
         self.expiry_ms.set(0);
+        self.is_compound = false;
         if !self.litter.is_empty() {
             self.litter.clear();
         }

@@ -100,6 +100,7 @@ impl Cut<'_, '_> {
             // The history that held this stripe's ceiling may be the one being dropped.
             stripe.tokens.ceiling = 0;
         }
+        keyspace.engine.survey.mark_all();
         databases.for_each(|db| keyspace.signal_database(db, db));
     }
 }

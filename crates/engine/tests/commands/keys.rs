@@ -60,3 +60,44 @@ fn a_value_takes_its_deadline_wherever_it_goes() {
         "#,
     );
 }
+
+#[test]
+fn counts_and_listings_follow_every_change_to_a_database() {
+    transcript(
+        r#"
+        > DBSIZE
+        (integer) 0
+        > SET a 1 PX 10
+        OK
+        > SET b 2
+        OK
+        > DBSIZE
+        (integer) 2
+        > MOVE b 1
+        (integer) 1
+        > KEYS *
+        ["a"]
+        > SWAPDB 0 1
+        OK
+        > SCAN 0
+        ["0", ["b"]]
+        > SELECT 1
+        OK
+        > RANDOMKEY
+        "a"
+        @ advance 11ms
+        > RANDOMKEY
+        (nil)
+        > DBSIZE
+        (integer) 0
+        > SELECT 0
+        OK
+        > DBSIZE
+        (integer) 1
+        > FLUSHALL
+        OK
+        > DBSIZE
+        (integer) 0
+        "#,
+    );
+}

@@ -19,6 +19,12 @@ enum Action {
     Rename(usize, usize),
     /// In one transaction, reads the first key and increments the second.
     Exec(usize, usize),
+    Del(usize),
+    Dbsize,
+    /// The keys that exist, of those that match `k[ab]`.
+    Keys(usize, usize),
+    /// In one transaction, counts the keys and reads one.
+    CountAndGet(usize),
 }
 
 impl Action {
@@ -28,12 +34,17 @@ impl Action {
             Self::Mget => "MGET k0 k1 k2 k3\r\n".into(),
             Self::Rename(from, to) => format!("RENAME k{from} k{to}\r\n"),
             Self::Exec(a, b) => format!("MULTI\r\nGET k{a}\r\nINCR k{b}\r\nEXEC\r\n"),
+            Self::Del(a) => format!("DEL k{a}\r\n"),
+            Self::Dbsize => "DBSIZE\r\n".into(),
+            Self::Keys(a, b) => format!("KEYS k[{a}{b}]\r\n"),
+            Self::CountAndGet(a) => format!("MULTI\r\nDBSIZE\r\nGET k{a}\r\nEXEC\r\n"),
         }
     }
 
-    /// The last reply that a single thread would give.
+    /// The last reply that a single thread would give. For KEYS, it is the keys' digits in order.
     fn apply(self, state: &mut State) -> String {
         let show = |value: Option<u32>| value.map_or("nil".into(), |value| format!("\"{value}\""));
+        let size = state.iter().flatten().count();
         match self {
             Self::Mset(a, b, value) => (state[a], state[b]) = (Some(value), Some(value)),
             Self::Mget => return format!("[{}]", state.map(show).join(", ")),
@@ -46,6 +57,13 @@ impl Action {
                 *count += 1;
                 return format!("[{read}, {count}]");
             }
+            Self::Del(a) => return format!("(integer) {}", u8::from(state[a].take().is_some())),
+            Self::Dbsize => return format!("(integer) {size}"),
+            Self::Keys(a, b) => {
+                let found = (0..KEYS).filter(|key| [a, b].contains(key) && state[*key].is_some());
+                return found.map(|key| key.to_string()).collect();
+            }
+            Self::CountAndGet(a) => return format!("[{size}, {}]", show(state[a])),
         }
         "OK".into()
     }
@@ -61,6 +79,10 @@ fn client(engine: &Engine, clock: &AtomicU64, seed: u64) -> Vec<Operation<(Actio
             Action::Mget,
             Action::Rename(a, b),
             Action::Exec(a, b),
+            Action::Del(a),
+            Action::Dbsize,
+            Action::Keys(a, b),
+            Action::CountAndGet(a),
         ];
         let action = rng.choice(actions).unwrap();
         let (request, mut reply, mut done) = (action.request(), Reply::default(), 0);
@@ -71,7 +93,11 @@ fn client(engine: &Engine, clock: &AtomicU64, seed: u64) -> Vec<Operation<(Actio
                 .consumed;
         }
         let returned = Some(clock.fetch_add(1, Ordering::SeqCst));
-        Operation { called, returned, what: (action, render(&reply.bytes).pop().unwrap()) }
+        let mut last = render(&reply.bytes).pop().unwrap();
+        if let Action::Keys(..) = action {
+            last = ('0'..='9').filter(|&digit| last.contains(digit)).collect();
+        }
+        Operation { called, returned, what: (action, last) }
     };
     (0..1500).map(operate).collect()
 }

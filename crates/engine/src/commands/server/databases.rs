@@ -8,7 +8,7 @@ pub const DBSIZE: Command = Command::new("dbsize", dbsize)
     .flags(&[Flags::READONLY, Flags::FAST, Flags::ROAMS, Flags::KEYSPACE]);
 
 fn dbsize(cx: &mut Context, _: Args) -> Result<()> {
-    cx.reply.count(cx.keyspace.census(cx.keyspace.db()).keys);
+    cx.reply.count(cx.keyspace.count_keys());
     Ok(())
 }
 
