@@ -18,14 +18,19 @@ use crate::{Engine, Keyspace, memory};
 pub(crate) const IDLE: Duration = Duration::from_millis(50);
 /// The wait when there is.
 const BRIEF: Duration = Duration::from_micros(500);
-/// The records that a tick may examine even if none of them has expired. When deadlines are
-/// spread evenly every segment is always a little due, and sweeping each at once would cost
-/// far more than the memory is worth.
-const FREE_EXAMINATIONS: usize = 20_000;
-/// The further examinations that each expired key pays for.
-const EXAMINATIONS_PER_EXPIRY: usize = 50;
-/// After this many expiries in one tick the sweep pauses briefly, to share the processor.
+/// The records that a tick examines if none has expired. A worker may be waiting for the same
+/// processor, so this is about as much work as a few batches of commands.
+const EXAMINATIONS_PER_TICK: usize = 2000;
+/// The rest that follows each examination. When deadlines are spread evenly every segment is
+/// always a little due, and sweeping each at once would cost far more than the memory is worth.
+const REST_PER_EXAMINATION: Duration = Duration::from_nanos(2500);
+/// For each expired key, this many examinations need no rest, and the tick lasts for this many more.
+const RESTLESS_PER_EXPIRY: usize = 50;
+const LONGER_PER_EXPIRY: usize = 8;
+/// A tick ends after this many expiries in any case.
 const EXPIRIES_PER_TICK: usize = 4000;
+/// It also ends after looking at this many shares of databases in a row and finding nothing due.
+const QUIET_SHARES_PER_TICK: usize = 20_000;
 
 /// Gives back the room that a burst left in a map, after a removal.
 #[inline]
@@ -92,7 +97,7 @@ impl<'e> Housekeeper<'e> {
         engine.stats.sample(engine.clock.now_ms());
         engine.end_pauses(engine.clock.now_ms());
         self.keyspace.ring_alarms();
-        let behind = self.sweep();
+        let rest = self.sweep();
         self.purge.advance(&mut self.keyspace);
         self.keyspace.limit_tracking();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
@@ -104,28 +109,35 @@ impl<'e> Housekeeper<'e> {
         }
         let alarm =
             Duration::from_millis(engine.alarms.next_ms()).saturating_sub(engine.clock.now());
-        if behind { BRIEF } else { IDLE.min(wait).min(alarm.max(BRIEF)) }
+        rest.min(alarm).max(BRIEF).min(wait)
     }
 
-    /// Sweeps a segment of each stripe in turn, and says whether much more is due.
-    fn sweep(&mut self) -> bool {
-        let (mut allowance, mut expired, mut quiet_stripes) = (FREE_EXAMINATIONS, 0, 0);
-        while quiet_stripes < STRIPES && allowance > 0 && expired < EXPIRIES_PER_TICK {
+    /// Sweeps a segment of each stripe in turn, and returns how long to rest.
+    fn sweep(&mut self) -> Duration {
+        let enough_quiet =
+            STRIPES.min(QUIET_SHARES_PER_TICK.div_ceil(self.keyspace.engine.databases));
+        let (mut examined, mut expired, mut quiet) = (0, 0, 0);
+        while examined < EXAMINATIONS_PER_TICK + expired * LONGER_PER_EXPIRY
+            && expired < EXPIRIES_PER_TICK
+        {
             let stripe = self.next_stripe;
             self.next_stripe = stripe.wrapping_add(1);
             let swept = self.keyspace.transact(Locks::Stripes(&[stripe]), |keyspace| {
                 (keyspace.expiry == Expiry::Delete).then(|| keyspace.sweep(stripe)).flatten()
             });
-            let Ok(Some(swept)) = swept else {
-                // Finding that out took a look at each database, of which there may be thousands.
-                allowance = allowance.saturating_sub(self.keyspace.engine.databases);
-                quiet_stripes += 1;
-                continue;
-            };
-            allowance += swept.expired * EXAMINATIONS_PER_EXPIRY;
-            allowance = allowance.saturating_sub(swept.examined);
-            (expired, quiet_stripes) = (expired + swept.expired, 0);
+            match swept {
+                Ok(Some(swept)) => {
+                    (examined, expired, quiet) =
+                        (examined + swept.examined, expired + swept.expired, 0)
+                }
+                _ => quiet += 1,
+            }
+            if quiet == enough_quiet {
+                return IDLE;
+            }
         }
-        expired >= EXPIRIES_PER_TICK
+        IDLE.min(
+            REST_PER_EXAMINATION * examined.saturating_sub(expired * RESTLESS_PER_EXPIRY) as u32,
+        )
     }
 }
