@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::time::Duration;
 
 use mooli_testkit::{Server, wait_until};
 
@@ -58,6 +59,22 @@ fn a_whole_pipeline_may_be_written_before_any_reply_is_read() {
     server.client().call(&["SET", "k", &"v".repeat(1000)]);
     let reply = exchange(&server, &b"GET k\r\n".repeat(80_000));
     assert_eq!(reply.len(), 80_000 * "$1000\r\n\r\n".len() + 80_000_000);
+}
+
+#[test]
+fn the_pipeline_of_a_client_that_must_wait_stays_in_its_socket() {
+    let server = start(&["--save", "", "--client-query-buffer-limit", "1mb"]);
+    let (mut client, mut stream) = (server.client(), connect(&server));
+    let pipeline = format!("SET k {}\r\n", "v".repeat(1000)).repeat(20_000);
+    client.run("CLIENT PAUSE 3600000 WRITE");
+    stream.set_write_timeout(Some(Duration::from_millis(100))).unwrap();
+    let accepted = stream.write(pipeline.as_bytes()).unwrap();
+    client.run("CLIENT UNPAUSE");
+
+    stream.set_write_timeout(None).unwrap();
+    stream.write_all(&pipeline.as_bytes()[accepted..]).unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    assert!(std::io::read_to_string(stream).unwrap() == "+OK\r\n".repeat(20_000));
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub struct Connection {
     pub draining: bool,
     /// There may be whole commands in the input, which no event will announce.
     pub backlog: bool,
+    /// The next command is waiting for a lock, for memory or for the end of a pause.
+    pub stalled: bool,
     /// The socket is full, and the worker has asked to be told when it is not.
     pub awaits_room: bool,
     /// When the blocking command times out.
@@ -79,6 +81,7 @@ impl Connection {
             ended: false,
             draining: false,
             backlog: false,
+            stalled: false,
             awaits_room: false,
             deadline: None,
             last_traffic: now,
@@ -96,6 +99,12 @@ impl Connection {
             _ if now >= self.last_run + SLOWED_PAUSE => Pace::Now,
             _ => Pace::Later,
         }
+    }
+
+    /// Whether the client is merely ahead of us, so that its further input can wait in its socket.
+    #[inline]
+    pub fn is_ahead(&self) -> bool {
+        (self.backlog || self.stalled) && self.output.unsent() == 0
     }
 
     /// Tells the socket how much input is needed before there is anything to do.

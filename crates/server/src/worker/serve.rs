@@ -66,8 +66,7 @@ impl Worker<'_> {
     #[inline]
     fn receive(&mut self, number: usize, connection: &mut Connection) -> io::Result<usize> {
         let seat = &mut self.seats[number];
-        // A client that is merely ahead of us can wait in its socket.
-        let ahead = connection.backlog && connection.output.unsent() == 0 && !seat.hung_up;
+        let ahead = connection.is_ahead() && !seat.hung_up;
         if !seat.readable || connection.ended || connection.draining || ahead {
             return Ok(0);
         }
@@ -124,6 +123,7 @@ impl Worker<'_> {
 
         let unread = !input.unread().is_empty();
         connection.backlog = unread && (pace != Pace::Now || progress.stop == Stop::Yield);
+        connection.stalled = progress.stop == Stop::Stalled;
         if pace == Pace::Now {
             connection.last_run = self.now;
         }
@@ -184,7 +184,7 @@ impl Worker<'_> {
         let unread = seat.readable && !connection.ended;
         let (draining, pace) =
             (connection.draining, connection.backlog.then(|| connection.pace(self.now)));
-        let ahead = pace.is_some() && connection.output.unsent() == 0;
+        let ahead = connection.is_ahead();
         seat.connection = Some(connection);
         match pace {
             _ if draining => {}
