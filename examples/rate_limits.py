@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import redis
 
@@ -37,19 +38,7 @@ def sliding_log(key: str) -> bool:
     return int(count) <= LIMIT
 
 
-# Tokens keep their fraction: rounding down while moving `updated` would lose refills.
-take_token = store.register_script("""
-local capacity, window = tonumber(ARGV[1]), tonumber(ARGV[2])
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + clock[2] / 1000
-local state = redis.call('HMGET', KEYS[1], 'tokens', 'updated')
-local elapsed = math.max(0, now - (state[2] or now))
-local tokens = math.min(capacity, (state[1] or capacity) + elapsed * capacity / window)
-if tokens < 1 then return 0 end
-redis.call('HSET', KEYS[1], 'tokens', tokens - 1, 'updated', now)
-redis.call('PEXPIRE', KEYS[1], window)
-return 1
-""")
+take_token = store.register_script(Path(__file__).with_name("token_bucket.lua").read_text())
 
 # Returns the milliseconds to wait for the requests ahead to drain, or -1 if it is full.
 join_queue = store.register_script("""

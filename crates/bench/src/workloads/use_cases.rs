@@ -10,18 +10,7 @@ use crate::load::{Audience, Fill, Traffic};
 
 pub const GROUP: &str = "use-cases";
 
-const TOKEN_BUCKET: &str = "
-local capacity, window = tonumber(ARGV[1]), tonumber(ARGV[2])
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + clock[2] / 1000
-local state = redis.call('HMGET', KEYS[1], 'tokens', 'updated')
-local elapsed = math.max(0, now - (state[2] or now))
-local tokens = math.min(capacity, (state[1] or capacity) + elapsed * capacity / window)
-if tokens < 1 then return 0 end
-redis.call('HSET', KEYS[1], 'tokens', tokens - 1, 'updated', now)
-redis.call('PEXPIRE', KEYS[1], window)
-return 1";
-
+const TOKEN_BUCKET: &str = include_str!("../../../../examples/token_bucket.lua");
 const NEWEST_WINS: &str = include_str!("../../../../examples/newest_wins.lua");
 
 const LOG_IN: &str = "SETEX session:{key}{key}{key} 1800 {200B}";
