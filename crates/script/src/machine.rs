@@ -157,7 +157,7 @@ impl Machine {
                     _ => Ok(()),
                 };
             }
-            reply.bytes.truncate(start);
+            reply.truncate(start);
             Err(raised_error(lua, invocation.name))
         })
     }
@@ -182,7 +182,7 @@ fn note_failure(lua: Lua<'_>) -> Outcome {
 #[cold]
 fn returned_error(lua: Lua<'_>, reply: &mut Reply, start: usize) -> Failure {
     let text = reply.bytes[start + 1..reply.bytes.len() - 2].to_vec();
-    reply.bytes.truncate(start);
+    reply.truncate(start);
     Failure { text, counted: is_counted_error(lua) }
 }
 

@@ -192,14 +192,14 @@ impl Request<'_> {
             if has_answer {
                 count += 1;
             } else {
-                cx.reply.bytes.truncate(len_before);
+                cx.reply.truncate(len_before);
             }
             if has_answer && cx.reply.is_overflowed() {
                 break;
             }
         }
         match count {
-            0 => cx.reply.bytes.truncate(empty_len),
+            0 => cx.reply.truncate(empty_len),
             _ if cx.reply.is_resp3() => cx.reply.finish(streams, Reply::map, count),
             _ => cx.reply.finish(streams, Reply::array, count),
         }
