@@ -27,6 +27,7 @@ pub fn serve(args: Vec<OsString>) -> Result<()> {
     let daemon = (config.daemonize && supervisor.is_none()).then(Daemon::fork).transpose();
     let daemon = daemon.context("could not daemonize")?;
     tracing::info!("mooli {} is starting, PID: {}", env!("CARGO_PKG_VERSION"), process::id());
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     descriptors::fit_clients(&mut config);
     // The last two are caught only so that they do not end the process.
     let signals =

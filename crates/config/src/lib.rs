@@ -14,6 +14,7 @@ mod load;
 mod manual;
 mod rewrite;
 mod setting;
+pub mod slips;
 mod syntax;
 mod table;
 mod values;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::files::{read_file, read_text};
 use crate::flags::CommandLine;
 use crate::setting::Setting;
-use crate::{Config, Secret, table, words};
+use crate::{Config, Secret, slips, table, words};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
 const COMMAND_LINE: &str = "the command line";
@@ -133,9 +133,13 @@ impl Loader {
     fn text(&mut self, path: &Path, text: &[u8], depth: usize) -> Result<(), LoadError> {
         for (line, number) in words::lines(text).zip(1..) {
             let origin = || Origin::line_of(path, number);
-            let words = words::split(line)
-                .ok_or_else(|| origin().error("Unbalanced quotes in configuration line"))?;
+            let words = words::split(line).ok_or_else(|| {
+                origin().error(slips::explain(line, "Unbalanced quotes in configuration line"))
+            })?;
             if !words.is_empty() {
+                let warning =
+                    slips::lookalike(line).map(|remark| format!("{}: {remark}", origin()));
+                self.config.warnings.extend(warning);
                 let line = String::from_utf8_lossy(line.trim_ascii());
                 self.directive(&words, &line, &origin(), depth)?;
             }
@@ -166,13 +170,9 @@ impl Loader {
             },
         };
         outcome.map_err(|cause| {
-            if Config::is_sensitive(&name) {
-                // `requirepass=secret` is one word.
-                let name = name.split(|byte| b"=:".contains(byte)).next().unwrap_or_default();
-                origin.error(format_args!("'{}': {cause}", name.escape_ascii()))
-            } else {
-                origin.error(format_args!("'{}': {cause}", line.replace(char::is_control, " ")))
-            }
+            let shown = if Config::is_sensitive(&name) { leading_name(line) } else { line };
+            let cause = slips::explain(line.as_bytes(), cause);
+            origin.error(format_args!("'{}': {cause}", shown.replace(char::is_control, " ")))
         })
     }
 
@@ -222,6 +222,12 @@ impl Loader {
         }
         Ok(())
     }
+}
+
+/// The name that a line starts with. Its first word may be longer, as in `requirepass=secret`.
+fn leading_name(line: &str) -> &str {
+    let is_outside = |c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c);
+    line.split(is_outside).find(|part| !part.is_empty()).unwrap_or_default()
 }
 
 /// The files that an `include` names, in alphabetical order. A wildcard may match none.

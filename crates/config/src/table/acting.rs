@@ -35,6 +35,8 @@ macro_rules! settings {
             pub users: Vec<UserLine>,
             /// The `rename-command` directives, in order.
             pub rename_command: Vec<RenamedCommand>,
+            /// What start-up should say about lines that loaded, but perhaps not as they were meant.
+            pub warnings: Vec<String>,
             /// The file that the server started from.
             pub file: Option<ConfigFile>,
             /// The stored-only settings that differ from their defaults.
@@ -49,6 +51,7 @@ macro_rules! settings {
                     tls_edits: 0,
                     users: Vec::new(),
                     rename_command: Vec::new(),
+                    warnings: Vec::new(),
                     file: None,
                     stored: BTreeMap::new(),
                 }

@@ -53,10 +53,14 @@ fn flags_override_the_file_in_every_spelling() {
 fn errors_name_file_line_and_cause_but_no_password() {
     for (line, message) in [
         ("port x", "'port x': argument couldn't be parsed into an integer"),
-        ("port 1 # one", "'port 1 # one': wrong number of arguments"),
+        (
+            "port 1 # one",
+            "'port 1 # one': wrong number of arguments. A comment needs a line of its own",
+        ),
         ("requirepass two words", "'requirepass': wrong number of arguments"),
         ("requirpass secret", "'requirpass': Bad directive or wrong number of arguments"),
         ("requirepass=secret", "'requirepass': Bad directive or wrong number of arguments"),
+        ("requirepass'secret'", "'requirepass': Bad directive or wrong number of arguments"),
         ("requirepass \"secret", "Unbalanced quotes in configuration line"),
         (
             "loadmodule a.so",
@@ -74,6 +78,27 @@ fn errors_name_file_line_and_cause_but_no_password() {
     assert!(Setup::new(b"\xff\xfep\0o\0").load(&[]).unwrap_err().contains("UTF-16"));
     assert!(Setup::new("user a\nuser a on").load(&[]).unwrap_err().contains("Duplicate user"));
     assert!(Setup::new("dir missing").load(&[]).unwrap_err().contains("No such file"));
+}
+
+#[test]
+fn pasted_lookalikes_are_named() {
+    for (line, slip) in [
+        ("requirepass \u{201c}a secret\u{201d}", "curly quotes"),
+        ("requirepass \"secret\u{201d}", "curly quotes"),
+        ("requirepass\u{a0}secret", "special space"),
+        ("protected\u{2013}mode yes", "typographic dash"),
+        ("\u{feff}requirepass secret", "byte order mark"),
+    ] {
+        let error = Setup::new(format!("hz 5\n{line}\n")).load(&[]).unwrap_err();
+        let is_apt = error.starts_with("mooli.conf:2: ") && error.contains(slip);
+        assert!(is_apt && !error.contains("secret"), "{error}");
+    }
+
+    let text = "\u{feff}# It\u{2019}s ours\nrequirepass \u{201c}secret\u{201d}\n";
+    let config = Setup::new(text).load(&[]).unwrap();
+    assert_eq!(get(&config, "requirepass"), "\u{201c}secret\u{201d}");
+    let [warning] = &config.warnings[..] else { panic!("{:?}", config.warnings) };
+    assert!(warning.ends_with("mooli.conf:2: The line has curly quotes, which do not quote"));
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn setuser(cx: &mut Context, mut args: Args) -> Result<()> {
             users.get(name).map_or_else(|| User::new(grammar.all_channels), |u| User::clone(u));
         user.with_rules(args.rest(), grammar).map(|user| users.insert(name.into(), Arc::new(user)))
     });
-    outcome.map_err(|BadRule { rule, error }| match error {
+    outcome.map_err(|BadRule { rule, error, .. }| match error {
         RuleError::OpenSelector => {
             Error::quoting(&format!("ERR {error} starting at '"), &rule, "'.")
         }

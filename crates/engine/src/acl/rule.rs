@@ -34,22 +34,31 @@ pub enum RuleError {
 /// A rule that could not be applied. It may hold a password.
 pub struct BadRule {
     pub rule: Vec<u8>,
+    /// Its place among the user's rules, counted from 1.
+    pub number: usize,
     pub error: RuleError,
 }
 
 impl BadRule {
     /// A message that is fit for a log: it quotes the rule only if that names a command.
     pub fn without_secrets(&self) -> String {
-        match self.error {
-            RuleError::UnknownCommand | RuleError::ArgumentOfSubcommand => {
-                format!(
-                    "Error in applying operation '{}': {}",
-                    self.rule.escape_ascii(),
-                    self.error
-                )
+        let Self { rule, number, error } = self;
+        let advice = match (error, rule.first()) {
+            (RuleError::UnknownCommand | RuleError::ArgumentOfSubcommand, Some(b'+' | b'-')) => {
+                return format!("Error in applying operation '{}': {error}", rule.escape_ascii());
             }
-            error => error.to_string(),
-        }
+            (RuleError::Syntax, Some(b'%')) => ". Key rights are written %R~, %W~ or %RW~",
+            (RuleError::Syntax, Some(b'~' | b'&')) => ". A pattern cannot hold a space",
+            (RuleError::Syntax, Some(b'(')) => {
+                ". A selector holds only commands, keys and channels"
+            }
+            (RuleError::Syntax, _) => {
+                ". It is not a keyword such as 'on', and does not start with > for a password, \
+                 ~ for keys, & for channels, or + or - for commands"
+            }
+            _ => "",
+        };
+        format!("Error in rule {number} after the name: {error}{advice}")
     }
 }
 
@@ -69,7 +78,8 @@ pub fn join_selectors<'a>(words: &[&'a [u8]]) -> Result<Vec<Cow<'a, [u8]>>, BadR
             continue;
         }
         let Some(last) = rest.iter().position(|word| word.ends_with(b")")) else {
-            return Err(BadRule { rule: first.to_vec(), error: RuleError::OpenSelector });
+            let number = rules.len() + 1;
+            return Err(BadRule { rule: first.to_vec(), number, error: RuleError::OpenSelector });
         };
         rules.push(rest[..=last].join(&b' ').into());
         rest = &rest[last + 1..];

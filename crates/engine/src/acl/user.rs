@@ -44,8 +44,12 @@ impl User {
     }
 
     pub fn with_rules(mut self, words: &[&[u8]], grammar: Grammar) -> Result<Self, BadRule> {
-        for rule in join_selectors(words)? {
-            self.apply(&rule, grammar).map_err(|error| BadRule { rule: rule.to_vec(), error })?;
+        for (rule, number) in join_selectors(words)?.into_iter().zip(1..) {
+            self.apply(&rule, grammar).map_err(|error| BadRule {
+                rule: rule.to_vec(),
+                number,
+                error,
+            })?;
         }
         Ok(self)
     }

@@ -240,7 +240,10 @@ fn start_up_names_a_bad_line_but_not_its_password() {
             &["--user u >secret +nope"][..],
             "Error in user declaration 'u': Error in applying operation '+nope': Unknown command or category name in ACL",
         ),
-        (&["--user u secret"], "Error in user declaration 'u': Syntax error"),
+        (
+            &["--user u on %X~a"],
+            "Error in user declaration 'u': Error in rule 2 after the name: Syntax error. Key rights are written %R~, %W~ or %RW~",
+        ),
         (&["--user u", "--aclfile a"], "users come from 'user' or from 'aclfile', not both"),
         (&["--rename-command nope x"], "No such command in rename-command"),
         (&["--rename-command get set"], "Target command name already exists"),
@@ -272,6 +275,31 @@ fn the_acl_file_is_saved_and_loaded_whole() {
 
     assert_eq!(rig.send("", "ACL SETUSER u '(~a) +get)'"), ["OK"]);
     assert!(rig.send("", "ACL SAVE")[0].contains("error trying to save"));
+}
+
+#[test]
+fn a_bad_line_of_the_acl_file_is_explained_without_its_password() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("users.acl");
+    std::fs::write(&file, "").unwrap();
+    let mut rig = Rig::new(|engine| start(engine, &["--aclfile", text(&file)]).unwrap());
+    for (line, cause) in [
+        ("user u on secret", "rule 2 after the name: Syntax error. It is not a keyword"),
+        ("user u ( ~a +get ) on #secret", "rule 3 after the name: The password hash must be"),
+        ("user u (+get >secret)", "rule 1 after the name: Syntax error. A selector holds only"),
+        ("user u (+nope >secret)", "rule 1 after the name: Unknown command"),
+        ("user u on (+get >secret", "rule 2 after the name: Unmatched parenthesis"),
+        ("user u >\"a secret\"", "quotes, which are ordinary characters in an ACL file"),
+        ("user u >\u{201c}a secret\u{201d}", "curly quotes"),
+        ("user u >secret \u{2013}@all", "typographic dash"),
+        ("user\u{a0}u >secret", "special space"),
+        ("user u >secret # ours", "A comment needs a line of its own"),
+    ] {
+        std::fs::write(&file, format!("user v on\r\n\r\n{line}")).unwrap();
+        let error = rig.send("", "ACL LOAD").concat();
+        let is_apt = error.contains("users.acl:3: ") && error.contains(cause);
+        assert!(is_apt && !error.contains("secret"), "{error}");
+    }
 }
 
 #[test]
