@@ -99,6 +99,12 @@ impl Reply {
         self.bytes.len() + self.loans.bytes()
     }
 
+    /// The same, but weighted by the work done so far, of which borrowing took little.
+    #[inline]
+    pub fn effort_bytes(&self) -> usize {
+        self.bytes.len() + self.loans.bytes() / 8
+    }
+
     /// Drops what was written since its own bytes were `len` long.
     pub fn truncate(&mut self, len: usize) {
         self.bytes.truncate(len);

@@ -326,15 +326,21 @@ impl<T: Element> Table<T> {
         next
     }
 
-    /// Visits one segment's elements, as [`scan_mut`](Self::scan_mut) does, and moves the
-    /// segment itself if that helps to empty a page.
-    pub fn compact(&mut self, cursor: u64, visit: impl FnMut(&mut T)) -> u64 {
-        let number = self.locate(cursor << (64 - CURSOR_BITS));
-        if let Some(segment) = self.segments.get_mut(number)
-            && mooli_heap::should_move(&*segment.slots)
-        {
+    /// Moves the segment at `cursor` if that helps to empty a page, reading no element.
+    /// Returns the cursor of the next.
+    pub fn compact_slots(&mut self, cursor: u64) -> u64 {
+        let hash = cursor << (64 - CURSOR_BITS);
+        let number = self.locate(hash);
+        let Some(segment) = self.segments.get_mut(number) else { return 0 };
+        if mooli_heap::should_move(&*segment.slots) {
             segment.slots = segment.slots.iter_mut().map(Option::take).collect();
         }
+        (hash | u64::MAX >> segment.depth).wrapping_add(1) >> (64 - CURSOR_BITS)
+    }
+
+    /// Like [`compact_slots`](Self::compact_slots), and visits the segment's elements too.
+    pub fn compact(&mut self, cursor: u64, visit: impl FnMut(&mut T)) -> u64 {
+        self.compact_slots(cursor);
         self.scan_mut(cursor, usize::MAX, visit)
     }
 

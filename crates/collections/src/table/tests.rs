@@ -118,3 +118,16 @@ fn a_built_table_grows_and_shrinks_like_any_other() {
     let repeated = Table::build((0..100).chain([7]).map(hashed).collect(), |_| NEVER);
     assert_eq!(repeated.err().as_ref().map(id), Some(7));
 }
+
+#[test]
+fn compacting_slots_steps_through_the_segments_as_a_scan_does() {
+    for count in [0, 1, 5000] {
+        let (mut table, mut cursor) = (filled(count), 0);
+        for left in (0..table.leaves().max(1)).rev() {
+            let next = table.compact_slots(cursor);
+            assert_eq!(next, table.scan_mut(cursor, usize::MAX, |_| {}));
+            assert_eq!(next == 0, left == 0);
+            cursor = next;
+        }
+    }
+}

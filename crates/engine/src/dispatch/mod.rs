@@ -83,7 +83,7 @@ impl<'e> Executor<'e> {
         host: &mut dyn Host,
     ) -> Progress {
         let engine = self.keyspace.engine;
-        let yield_at = reply.size() + YIELD_BYTES;
+        let yield_at = reply.effort_bytes() + YIELD_BYTES;
         self.keyspace.needs = 0;
         self.refresh();
         self.keyspace.refresh_routing(false);
@@ -170,7 +170,7 @@ impl<'e> Executor<'e> {
         } else if session.closing {
             Some(Stop::Close)
         } else {
-            (reply.size() >= yield_at).then_some(Stop::Yield)
+            (reply.effort_bytes() >= yield_at).then_some(Stop::Yield)
         }
     }
 

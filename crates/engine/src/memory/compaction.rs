@@ -4,6 +4,9 @@
 //! are visited in hash order, so pages empty only near its end; when waste threatens `maxmemory`,
 //! writers therefore help. Each byte that they evict may become waste, so they owe a share of a pass
 //! for it, and wait if they owe too much.
+//!
+//! Growth leaves its waste among the tables' own segments. So, unless keys are being evicted, a pass
+//! over those alone comes first, at a small fraction of the cost.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -61,6 +64,7 @@ struct State {
 #[derive(Default)]
 struct Pass {
     walk: Walk,
+    skips_records: bool,
     /// Large values from the last segment.
     values: Vec<Value>,
     moved_bytes: usize,
@@ -152,6 +156,8 @@ impl Compaction {
         let waste = mooli_heap::compactable_bytes();
         state.stubborn_bytes = state.stubborn_bytes.min(waste);
         state.left_bytes = state.left_bytes.min(waste);
+        let skipped_records =
+            state.pass.take_if(|pass| pass.skips_records && (pass.is_done() || evicting));
         if let Some(pass) = state.pass.take_if(|pass| pass.is_done() || !config.activedefrag) {
             let futile = pass.is_done() && pass.moved_bytes < waste / FUTILE_SHARE;
             state.left_bytes = waste;
@@ -162,7 +168,8 @@ impl Compaction {
         let worthwhile = waste - state.stubborn_bytes > tolerated
             || state.quiet && waste - state.left_bytes > tolerated / QUIET_SHARE;
         if config.activedefrag && worthwhile {
-            state.pass.get_or_insert_default();
+            let skips_records = !evicting && skipped_records.is_none();
+            state.pass.get_or_insert_with(|| Pass { skips_records, ..Pass::default() });
         }
         self.running.store(state.pass.is_some(), Relaxed);
         state.pass.as_mut()
@@ -198,6 +205,9 @@ impl Pass {
     fn compact_segment(&mut self, keyspace: &mut Keyspace) -> bool {
         let (mut hits, mut misses) = (0, 0);
         let progressed = self.walk.step(keyspace, |db, table, cursor| {
+            if self.skips_records {
+                return table.compact_slots(cursor);
+            }
             table.compact(cursor, |record| {
                 *(if record.compact() { &mut hits } else { &mut misses }) += 1;
                 if matches!(record.contents(), Contents::Large(_)) {
