@@ -6,7 +6,8 @@ use mooli_resp::Reply;
 use crate::{Args, Error, Result};
 
 const USUAL_ITEM_BYTES: usize = 48;
-const MOST_RESERVED_ITEMS: usize = 1000;
+/// Room for more would be a large block, which is slow to get and may go unused.
+const MOST_RESERVED_ITEMS: usize = 256;
 
 /// Which of the commands is reading its options.
 #[derive(Clone, Copy, PartialEq, Eq)]
