@@ -2,12 +2,16 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use mooli_testkit::{Program, Server, wait_until};
 
-use crate::applications::PYTHON;
+use crate::applications::{PYTHON, command};
 use crate::mooli;
+
+/// A Sentinel starts its clock for a new primary at once, but may wait a ping period of a second
+/// before it connects. With a limit near that, it finds the new primary down as well.
+const DOWN_AFTER_MS: u32 = 5000;
 
 fn start_from_file(program: Program, text: &str, args: &[&str]) -> Server {
     let mut server = Server::stopped(program, &[&["./server.conf"], args].concat());
@@ -16,48 +20,68 @@ fn start_from_file(program: Program, text: &str, args: &[&str]) -> Server {
     server
 }
 
+/// The primary, if all the Sentinels name the same one and have told the others to follow it.
+fn settled_primary<'a>(sentinels: &[Server], servers: &'a [Server]) -> Option<&'a Server> {
+    let primary = servers.iter().find(|server| {
+        sentinels.iter().all(|sentinel| {
+            let named = sentinel.client().run("SENTINEL MASTER main");
+            named.field("port").integer() == server.port().into()
+                && *named.field("flags") == "master"
+        })
+    })?;
+    let line = format!("replicaof 127.0.0.1 {}", primary.port());
+    let follows = |server: &&Server| {
+        fs::read_to_string(server.dir().join("server.conf")).unwrap().contains(&line)
+    };
+    (servers.iter().filter(follows).count() == servers.len() - 1).then_some(primary)
+}
+
 #[test]
 #[ignore = "needs Redis and Python: run scripts/test-peers"]
 fn sentinel_fails_over_the_client_follows_and_the_old_primary_rejoins() {
-    let [mut old, first, second] = [(); 3].map(|()| start_from_file(mooli(), "", &[]));
-    [&first, &second].iter().for_each(|replica| replica.follow(&old));
+    let mut servers = [(); 3].map(|()| start_from_file(mooli(), "", &[]));
+    servers[1..].iter().for_each(|replica| replica.follow(&servers[0]));
     let watching = format!(
-        "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main 1000\n\
-         sentinel failover-timeout main 4000\n",
-        old.port()
+        "sentinel monitor main 127.0.0.1 {} 2\nsentinel down-after-milliseconds main {DOWN_AFTER_MS}\n\
+         sentinel failover-timeout main 10000\n",
+        servers[0].port()
     );
-    let sentinels = [(); 3].map(|()| start_from_file(Program::redis(), &watching, &["--sentinel"]));
+    let mut sentinels =
+        [(); 3].map(|()| start_from_file(Program::redis(), &watching, &["--sentinel"]));
     let knows_all = |sentinel: &Server| {
         let primary = sentinel.client().run("SENTINEL MASTER main");
         ["num-slaves", "num-other-sentinels"].iter().all(|field| primary.field(field).text() == "2")
     };
     wait_until("the Sentinels have met", || sentinels.iter().all(knows_all));
 
-    let mut application = Command::new("timeout")
-        .args(["100", PYTHON, "tests/apps/sentinel_client.py"])
-        .args(sentinels.iter().map(|sentinel| sentinel.port().to_string()))
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
+    let mut application = command(&sentinels, &[PYTHON, "tests/apps/sentinel_client.py"])
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
     let mut said = BufReader::new(application.stdout.take().unwrap()).lines().map(Result::unwrap);
-    assert_eq!(said.next(), Some(format!("writing to {}", old.port())));
-    old.kill();
+    let names = servers.each_ref().map(|server| format!("writing to {}", server.port()));
+    assert_eq!(said.next().as_ref(), Some(&names[0]));
+    servers[0].kill();
     let moved = said.next();
     assert!(application.wait().unwrap().success());
-    let is_named = |server: &&Server| moved == Some(format!("writing to {}", server.port()));
-    let new = [&first, &second].into_iter().find(is_named).expect("a replica was promoted");
+    assert!(names[1..].contains(&moved.unwrap()), "a replica was promoted");
 
-    old.restart();
-    for replica in [&old, &first, &second].into_iter().filter(|server| server.port() != new.port())
-    {
-        let line = format!("replicaof 127.0.0.1 {}", new.port());
-        let file = replica.dir().join("server.conf");
-        wait_until("the role is in the file", || {
-            fs::read_to_string(&file).unwrap().contains(&line)
+    servers[0].restart();
+    let mut primary = None;
+    wait_until("the roles are in the files", || {
+        primary = settled_primary(&sentinels, &servers);
+        primary.is_some()
+    });
+    // Each Sentinel may repeat the transaction that sets a role, which also closes the clients.
+    sentinels.iter_mut().for_each(Server::kill);
+    for server in &servers {
+        wait_until("the Sentinels' last commands have run", || {
+            let clients = server.client().try_call(&["CLIENT", "LIST"]);
+            clients.is_ok_and(|clients| !clients.text().contains("name=sentinel-"))
         });
-        // The transaction that wrote the file goes on to close the clients. INFO waits for it.
-        wait_until("it has ended", || replica.client().try_call(&["INFO", "server"]).is_ok());
-        replica.assert_mirrors(new);
+    }
+    let primary = primary.unwrap();
+    for replica in servers.iter().filter(|server| server.port() != primary.port()) {
+        replica.assert_mirrors(primary);
     }
 }
