@@ -17,6 +17,7 @@ mod packed;
 mod prefetch;
 mod record;
 pub mod set;
+pub mod short;
 pub mod stream;
 pub mod string;
 pub mod table;

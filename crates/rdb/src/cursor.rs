@@ -84,6 +84,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn stored(&mut self) -> Result<Stored<'a>> {
         Ok(match self.byte()? {
+            len @ ..0x40 => Stored::Plain(self.take(len.into())?),
             0xc0 => Stored::Integer(i8::from_le_bytes(self.array()?).into()),
             0xc1 => Stored::Integer(i16::from_le_bytes(self.array()?).into()),
             0xc2 => Stored::Integer(i32::from_le_bytes(self.array()?)),
@@ -135,8 +136,15 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a count, then calls `each` that often. `each` must consume input.
-    #[inline]
+    #[inline(always)]
     pub fn repeat(&mut self, mut each: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
-        (0..self.length()?).try_for_each(|_| each(self))
+        let count = self.length()?;
+        // A local cursor can stay in registers.
+        let mut rest = self.clone();
+        for _ in 0..count {
+            each(&mut rest)?;
+        }
+        *self = rest;
+        Ok(())
     }
 }

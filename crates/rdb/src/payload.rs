@@ -10,7 +10,7 @@ use crate::file::opcode;
 use crate::put::Put;
 use crate::{checksum, value};
 
-const USUAL_BYTES: usize = 1024;
+const USUAL_BYTES: usize = 8 << 10;
 
 fn close(mut body: Vec<u8>, version: Version) -> Vec<u8> {
     body.extend(version.number().to_le_bytes());
@@ -21,7 +21,7 @@ fn close(mut body: Vec<u8>, version: Version) -> Vec<u8> {
 /// The value of `record`, without its key and deadline.
 pub fn dump(record: &Record) -> Vec<u8> {
     let type_byte = value::type_byte(record);
-    let mut body = Vec::with_capacity(USUAL_BYTES);
+    let mut body = Vec::with_capacity(USUAL_BYTES + record.sampled_bytes(1));
     body.push(type_byte);
     value::encode(record, &mut body);
     close(body, value::version_for(type_byte))

@@ -26,16 +26,13 @@ impl HashBuilder {
     }
 
     /// Adds a field. Of those with one name, any one is kept.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, name: &[u8], value: Element, deadline: Option<u64>) {
         match &mut self.0 {
             Either::Right(large) => large.push(name, value, deadline),
             Either::Left(packer) => {
                 if !packer.push(name, value, deadline) {
-                    let mut large = LargeHashBuilder::default();
-                    for field in packer.fields() {
-                        large.push(&field.name.text(), field.value, field.deadline);
-                    }
+                    let mut large = enlarge(packer);
                     large.push(name, value, deadline);
                     self.0 = Either::Right(large);
                 }
@@ -51,4 +48,11 @@ impl HashBuilder {
             Either::Right(large) => record.set_large(Large::Hash(large.finish())),
         }
     }
+}
+
+#[cold]
+fn enlarge(packer: &Packer) -> LargeHashBuilder {
+    let mut large = LargeHashBuilder::default();
+    packer.fields().for_each(|field| large.push(&field.name.text(), field.value, field.deadline));
+    large
 }

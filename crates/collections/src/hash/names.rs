@@ -11,12 +11,11 @@
 //!   stored in full, as is any name added before it had a code.
 //! - A name has at most one code, and a code never changes its name.
 
-use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU16, AtomicU32};
 use std::sync::{Mutex, OnceLock};
 
-use foldhash::quality::FixedState;
+use crate::short;
 
 const CAPACITY: usize = crate::packed::SHORT_COUNT;
 const LONGEST: usize = 31;
@@ -62,11 +61,15 @@ impl Names {
         &name.bytes[..usize::from(name.len)]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn code(&self, name: &[u8]) -> Option<Code> {
-        self.probe(digest(name)?)
-            .map_while(|slot| slot.load(Acquire).checked_sub(1))
-            .find(|code| self.name(*code) == name)
+        for slot in self.probe(digest(name)?) {
+            let code = slot.load(Acquire).checked_sub(1)?;
+            if short::equal(self.name(code), name) {
+                return Some(code);
+            }
+        }
+        None
     }
 
     /// Notes that `name`, which has no code, is being added to a hash. Returns its code if it
@@ -114,9 +117,9 @@ impl Names {
 }
 
 /// Hashes a name of a length worth sharing. No secret is needed: a collision costs only a code.
-#[inline]
+#[inline(always)]
 fn digest(name: &[u8]) -> Option<u64> {
-    (1..=LONGEST).contains(&name.len()).then(|| FixedState::default().hash_one(name))
+    (1..=LONGEST).contains(&name.len()).then(|| short::digest(name))
 }
 
 #[cfg(test)]

@@ -11,8 +11,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::block::{BLOCK_BYTES, Block};
-use super::{End, Walk};
-use crate::packed::mirrored::Mirrored;
+use super::{End, Item, Walk};
+use crate::Element;
+use crate::packed::linked::{self, Rest};
 
 /// How much spare room an end block may take for each block in the list.
 const SLACK_PER_BLOCK: usize = BLOCK_BYTES / 16;
@@ -50,9 +51,8 @@ impl LargeList {
     }
 
     pub(crate) fn memory_bytes(&self) -> usize {
-        let index = self.blocks.capacity() * size_of::<Block>();
-        let blocks = self.blocks.iter().map(Block::allocated_bytes);
-        blocks.chain([index]).map(mooli_heap::allocation_size).sum()
+        mooli_heap::allocation_size(self.blocks.capacity() * size_of::<Block>())
+            + self.blocks.iter().map(Block::memory_bytes).sum::<usize>()
     }
 
     /// Moves some blocks, from number `cursor` on, out of sparse pages.
@@ -62,12 +62,16 @@ impl LargeList {
         if next < self.blocks.len() { next as u64 } else { 0 }
     }
 
-    /// All the elements in one piece, if they take at most `limit` bytes.
+    /// All the elements in one run, if they take at most `limit` bytes.
     #[inline]
-    pub(super) fn bytes_within(&self, limit: usize) -> Option<Vec<u8>> {
-        let runs = || self.blocks.iter().map(Block::bytes);
-        (self.blocks.len() <= 2 && runs().map(<[u8]>::len).sum::<usize>() <= limit)
-            .then(|| runs().collect::<Vec<_>>().concat())
+    pub(super) fn run_within(&self, limit: usize) -> Option<Vec<u8>> {
+        let size = |block: &Block| block.long().is_none().then(|| block.run().len());
+        (self.blocks.len() <= 2 && self.blocks.iter().map(size).sum::<Option<usize>>()? <= limit)
+            .then(|| {
+                let mut run = Vec::new();
+                self.blocks.iter().for_each(|block| linked::join(&mut run, block.run()));
+                run
+            })
     }
 
     /// The elements from one end onwards, leaving out the first `skip`, fewer than all.
@@ -75,27 +79,31 @@ impl LargeList {
     pub(super) fn walk(&self, from: End, skip: usize) -> Walk<'_> {
         let (at, index) = self.locate(if from == End::Head { skip } else { self.len() - 1 - skip });
         let block = &self.blocks[at];
-        let (run, blocks) = match from {
-            End::Head => (&block.bytes()[block.offset(index)..], self.blocks.range(at + 1..)),
-            End::Tail => (&block.bytes()[..block.offset(index + 1)], self.blocks.range(..at)),
+        let (skip, blocks) = match from {
+            End::Head => (index, at..self.blocks.len()),
+            End::Tail => (block.len() - 1 - index, 0..at + 1),
         };
-        Walk { from, run, blocks }
+        let mut walk = Walk { from, rest: Rest::default(), blocks: self.blocks.range(blocks) };
+        if skip > 0 {
+            walk.next_block();
+            walk.rest = Rest::after(block.run(), block.len(), from, skip);
+        }
+        walk
     }
 
     #[inline]
-    pub(super) fn push(&mut self, end: End, element: Mirrored) {
+    pub(super) fn push(&mut self, end: End, item: Item) {
         let slack = self.blocks.len() * SLACK_PER_BLOCK;
-        match self.outermost(end) {
-            Some(block) if block.bytes().len() + element.size() <= BLOCK_BYTES => {
+        match (self.outermost(end), item.linked()) {
+            (Some(block), Some(element)) if block.has_room(element.size()) => {
                 block.push(end, element, slack);
             }
-            full => {
-                let first = full.map_or(0, |full| {
+            (full, _) => {
+                let mut block = Block::of(item, end, slack);
+                if let Some(full) = full {
                     full.shrink();
-                    if end == End::Head { full.first } else { full.end() }
-                });
-                let mut block = Block::new(first, &[], 0);
-                block.push(end, element, slack);
+                    block.first = if end == End::Head { full.first - 1 } else { full.end() };
+                }
                 self.insert_block(if end == End::Head { 0 } else { self.blocks.len() }, block);
             }
         }
@@ -103,7 +111,9 @@ impl LargeList {
 
     #[inline]
     pub(super) fn trim(&mut self, end: End, mut count: usize) {
-        while let Some(block) = self.outermost(end) {
+        while count > 0
+            && let Some(block) = self.outermost(end)
+        {
             if count < block.len() {
                 return block.trim(end, count);
             }
@@ -116,10 +126,9 @@ impl LargeList {
         }
     }
 
-    /// Puts `element` in place of `removed` (zero or one) elements at `index`, which exists.
-    pub(super) fn replace(&mut self, index: usize, removed: usize, element: Mirrored) {
+    /// Puts `item` in place of `removed` (zero or one) elements at `index`, which exists.
+    pub(super) fn replace(&mut self, index: usize, removed: usize, item: Item) {
         let (at, index) = self.locate(index);
-        self.blocks[at].replace(index..index + removed, element);
         if removed == 0 {
             if at < self.blocks.len() / 2 {
                 self.blocks.range_mut(..=at).for_each(|block| block.first -= 1);
@@ -127,12 +136,25 @@ impl LargeList {
                 self.blocks.range_mut(at + 1..).for_each(|block| block.first += 1);
             }
         }
-        self.split(at);
+        let block = &mut self.blocks[at];
+        if let (None, Some(element)) = (block.long(), item.linked()) {
+            block.replace(index..index + removed, element);
+            return self.split(at);
+        }
+        let old = std::mem::replace(block, Block::of(item, End::Tail, 0));
+        block.first = old.first + index as i64;
+        if let Some(mut later) = old.part(index + removed..old.len()) {
+            later.first = block.end();
+            self.insert_block(at + 1, later);
+        }
+        if let Some(earlier) = old.part(0..index) {
+            self.insert_block(at, earlier);
+        }
     }
 
     /// Removes up to `limit` copies of `element`, nearest to `from` first, and counts them.
     /// Blocks beyond the last copy are not touched.
-    pub(super) fn remove_matches(&mut self, from: End, element: Mirrored, limit: usize) -> usize {
+    pub(super) fn remove_matches(&mut self, from: End, element: Element, limit: usize) -> usize {
         let count = self.blocks.len();
         let nth = |step: usize| if from == End::Head { step } else { count - 1 - step };
         let (mut removed, mut visited, mut edge) = (0, 0, 0);
@@ -193,8 +215,12 @@ impl LargeList {
     /// Halves a block until its parts are small enough.
     fn split(&mut self, at: usize) {
         let block = &mut self.blocks[at];
-        if block.bytes().len() > BLOCK_BYTES && block.len() > 1 {
-            let later = block.split();
+        let half = block.len() / 2;
+        if block.run().len() > BLOCK_BYTES
+            && let Some(earlier) = block.part(0..half)
+            && let Some(later) = block.part(half..block.len())
+        {
+            *block = earlier;
             self.insert_block(at + 1, later);
             self.split(at + 1);
             self.split(at);
@@ -205,13 +231,13 @@ impl LargeList {
     fn merge(&mut self, range: Range<usize>) {
         let mut kept = range.start;
         for at in range.clone() {
-            let size = self.blocks[at].bytes().len();
-            if size == 0 {
+            if self.blocks[at].len() == 0 {
                 continue;
             }
-            if kept > 0 && self.blocks[kept - 1].bytes().len() + size <= BLOCK_BYTES {
-                let block = std::mem::replace(&mut self.blocks[at], Block::new(0, &[], 0));
-                self.blocks[kept - 1].append(&block);
+            if kept > 0
+                && let Some(joined) = self.blocks[kept - 1].joined(&self.blocks[at])
+            {
+                self.blocks[kept - 1] = joined;
             } else {
                 self.blocks.swap(kept, at);
                 kept += 1;

@@ -2,6 +2,7 @@
 //! [`LargeList`]. Both forms hold the same bytes, so changing form is a copy.
 
 mod block;
+mod buffer;
 mod builder;
 mod large;
 #[cfg(test)]
@@ -13,9 +14,11 @@ use std::ops::Range;
 use block::{BLOCK_BYTES, Block};
 pub use builder::ListBuilder;
 pub use large::LargeList;
+use mooli_resp::MIN_LOAN_BYTES;
 
-use crate::packed::mirrored::{self, Mirrored};
+use crate::packed::linked::{self, Gap, Linked, Rest};
 use crate::packed::{self, Encoded};
+use crate::string::LargeString;
 use crate::{Contents, Element, Kind, Large, Record};
 
 /// A long list that shrinks to this is packed again. The distance from [`BLOCK_BYTES`] keeps a
@@ -26,6 +29,49 @@ const REPACK_BYTES: usize = BLOCK_BYTES / 4;
 pub enum End {
     Head,
     Tail,
+}
+
+/// An element as a list holds it.
+#[derive(Clone, Copy)]
+pub enum Item<'a> {
+    Packed(Element<'a>),
+    /// In a buffer that replies and other lists can share.
+    Long(&'a LargeString),
+}
+
+impl<'a> Item<'a> {
+    #[inline]
+    pub fn element(self) -> Element<'a> {
+        match self {
+            Self::Packed(element) => element,
+            Self::Long(long) => long.buffer[long.range.clone()].into(),
+        }
+    }
+
+    /// The element as part of a run, unless it is too long for one.
+    #[inline]
+    fn linked(self) -> Option<Linked<'a>> {
+        match self {
+            Self::Packed(element) if element.borrowed_bytes() <= MIN_LOAN_BYTES => {
+                Some(Linked::new(element))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'a> From<Element<'a>> for Item<'a> {
+    #[inline]
+    fn from(element: Element<'a>) -> Self {
+        Self::Packed(element)
+    }
+}
+
+impl<'a> From<&'a [u8]> for Item<'a> {
+    #[inline]
+    fn from(text: &'a [u8]) -> Self {
+        Self::Packed(text.into())
+    }
 }
 
 /// Reads a list.
@@ -84,15 +130,12 @@ impl<'a> List<'a> {
     /// The elements from one end onwards, leaving out the first `skip`.
     #[inline]
     pub fn walk(self, from: End, skip: usize) -> Walk<'a> {
-        let run = match self.0 {
-            _ if skip >= self.len() => &[],
+        let rest = match self.0 {
+            _ if skip >= self.len() => Rest::default(),
             Form::Large(list) => return list.walk(from, skip),
-            Form::Packed(Run { len, bytes, .. }) => match from {
-                End::Head => &bytes[mirrored::offset(bytes, len, skip)..],
-                End::Tail => &bytes[..mirrored::offset(bytes, len, len - skip)],
-            },
+            Form::Packed(Run { len, bytes, .. }) => Rest::after(bytes, len, from, skip),
         };
-        Walk { from, run, blocks: vec_deque::Iter::default() }
+        Walk { from, rest, blocks: vec_deque::Iter::default() }
     }
 }
 
@@ -100,30 +143,50 @@ impl<'a> List<'a> {
 #[derive(Clone)]
 pub struct Walk<'a> {
     from: End,
-    run: &'a [u8],
+    rest: Rest<'a>,
     blocks: vec_deque::Iter<'a, Block>,
+}
+
+impl<'a> Walk<'a> {
+    /// Like `next`, for a caller that can share a long element.
+    #[inline(always)]
+    pub fn next_item(&mut self) -> Option<Item<'a>> {
+        if self.rest.is_empty() {
+            let block = self.next_block()?;
+            if let Some(long) = block.long() {
+                return Some(Item::Long(long));
+            }
+            self.rest = Rest::new(block.run());
+        }
+        Some(Item::Packed(self.rest.read(self.from)))
+    }
+
+    /// Goes just past the first of the next `reach` elements that is `sought`, and returns how many
+    /// came before it.
+    pub fn seek(&mut self, sought: Element, reach: usize) -> Option<usize> {
+        for passed in 0..reach {
+            if self.next()? == sought {
+                return Some(passed);
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn next_block(&mut self) -> Option<&'a Block> {
+        match self.from {
+            End::Head => self.blocks.next(),
+            End::Tail => self.blocks.next_back(),
+        }
+    }
 }
 
 impl<'a> Iterator for Walk<'a> {
     type Item = Element<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Element<'a>> {
-        if self.run.is_empty() {
-            let block = match self.from {
-                End::Head => self.blocks.next(),
-                End::Tail => self.blocks.next_back(),
-            };
-            self.run = block?.bytes();
-        }
-        let mut own;
-        match self.from {
-            End::Head => (own, self.run) = self.run.split_at(mirrored::first_size(self.run)),
-            End::Tail => {
-                (self.run, own) = self.run.split_at(self.run.len() - mirrored::last_size(self.run));
-            }
-        }
-        Some(packed::read(&mut own))
+        self.next_item().map(Item::element)
     }
 }
 
@@ -143,32 +206,23 @@ impl<'a> ListMut<'a> {
     }
 
     #[inline]
-    pub fn push(&mut self, end: End, element: Element) {
-        let element = Mirrored::new(element);
+    pub fn push(&mut self, end: End, item: Item) {
         let index = if end == End::Head { 0 } else { self.view().len() };
-        if let Some(list) = self.put_packed(index..index, element) {
-            list.push(end, element);
+        if let Some(list) = self.put_packed(index..index, item) {
+            list.push(end, item);
         }
     }
 
     /// Pushes each of `elements` in turn. A packed list is moved once.
     #[inline]
     pub fn push_all(&mut self, end: End, elements: &[&[u8]]) {
-        let encoded = elements.iter().map(|&element| Mirrored::new(element.into()));
-        if let ([_, _, ..], Form::Packed(run)) = (elements, self.view().0) {
-            let Run { header_bytes: header, len, bytes } = run;
-            let size = encoded.clone().map(|element| element.size()).sum();
-            if bytes.len() + size <= BLOCK_BYTES {
-                let at = header + if end == End::Head { 0 } else { bytes.len() };
-                let mut gap = self.0.reshape(at..at, size);
-                for element in encoded {
-                    let own = match end {
-                        End::Head => gap.split_off_mut(gap.len() - element.size()..),
-                        End::Tail => gap.split_off_mut(..element.size()),
-                    };
-                    element.write(own.expect("the gap fits them all"));
-                }
-                return self.write_header(header, len + elements.len());
+        if let ([_, _, ..], Form::Packed(Run { len, .. })) = (elements, self.view().0) {
+            let linked = elements.iter().map(|&element| Linked::new(element.into()));
+            if match end {
+                End::Head => self.splice_packed(0..0, linked.rev()),
+                End::Tail => self.splice_packed(len..len, linked),
+            } {
+                return;
             }
         }
         elements.iter().for_each(|&element| self.push(end, element.into()));
@@ -177,19 +231,17 @@ impl<'a> ListMut<'a> {
     /// Adds an element, which then has this `index`: at most the length.
     pub fn insert(&mut self, index: usize, element: Element) {
         if index == self.view().len() {
-            return self.push(End::Tail, element);
+            return self.push(End::Tail, element.into());
         }
-        let element = Mirrored::new(element);
-        if let Some(list) = self.put_packed(index..index, element) {
-            list.replace(index, 0, element);
+        if let Some(list) = self.put_packed(index..index, element.into()) {
+            list.replace(index, 0, element.into());
         }
     }
 
     /// Replaces the element at `index`, which exists.
     pub fn set(&mut self, index: usize, element: Element) {
-        let element = Mirrored::new(element);
-        if let Some(list) = self.put_packed(index..index + 1, element) {
-            list.replace(index, 1, element);
+        if let Some(list) = self.put_packed(index..index + 1, element.into()) {
+            list.replace(index, 1, element.into());
         }
     }
 
@@ -199,55 +251,87 @@ impl<'a> ListMut<'a> {
         if count == 0 {
             return;
         }
-        let Form::Packed(run) = self.view().0 else {
+        let Form::Packed(Run { len, .. }) = self.view().0 else {
             self.large().trim(end, count);
             return self.repack();
         };
-        let kept = run.len.saturating_sub(count);
-        let dropped = if end == End::Head { 0..run.len - kept } else { kept..run.len };
-        let (header, bytes) = (run.header_bytes, byte_range(run.bytes, run.len, dropped));
-        self.0.reshape(header + bytes.start..header + bytes.end, 0);
-        self.write_header(header, kept);
+        if count >= len {
+            return self.set_packed(&[], 0);
+        }
+        let dropped = if end == End::Head { 0..count } else { len - count..len };
+        self.splice_packed(dropped, std::iter::empty());
     }
 
     /// Removes up to `limit` copies of `element`, nearest to `from` first, and counts them.
     pub fn remove_matches(&mut self, from: End, element: Element, limit: usize) -> usize {
-        let element = Mirrored::new(element);
         let Form::Packed(Run { header_bytes: header, len, bytes }) = self.view().0 else {
             let removed = self.large().remove_matches(from, element, limit);
             self.repack();
             return removed;
         };
         let size = bytes.len();
-        let bytes = self.0.reshape(header..header + size, size);
-        let (removed, kept) = squeeze(bytes, from, element, limit);
-        self.0.reshape(header + kept.end..header + size, 0);
-        self.0.reshape(header..header + kept.start, 0);
-        self.write_header(header, len - removed);
+        let run = self.0.reshape(header..header + size, size);
+        let (removed, kept) = linked::squeeze(run, from, element, limit);
+        if removed == len {
+            self.set_packed(&[], 0);
+        } else {
+            self.0.reshape(header + kept.end..header + size, 0);
+            self.0.reshape(header..header + kept.start, 0);
+            self.write_header(header, len - removed);
+        }
         removed
     }
 
     /// Replaces the elements in `range` with one if the result is a packed list. Otherwise
     /// returns the large form for the caller to do it.
     #[inline]
-    fn put_packed(&mut self, range: Range<usize>, element: Mirrored) -> Option<&mut LargeList> {
-        if let Form::Packed(Run { header_bytes: header, len, bytes }) = self.view().0 {
-            let old = byte_range(bytes, len, range.clone());
-            if bytes.len() - old.len() + element.size() <= BLOCK_BYTES {
-                element.write(self.0.reshape(header + old.start..header + old.end, element.size()));
-                self.write_header(header, len - range.len() + 1);
-                return None;
-            }
+    fn put_packed(&mut self, range: Range<usize>, item: Item) -> Option<&mut LargeList> {
+        if item.linked().is_some_and(|element| self.splice_packed(range, std::iter::once(element)))
+        {
+            return None;
+        }
+        if let Form::Packed(Run { len, bytes, .. }) = self.view().0 {
             let list = LargeList::new(bytes, len);
             self.0.set_large(Large::List(list));
         }
         Some(self.large())
     }
 
+    /// Replaces `range` with `elements` if the list is packed and can stay so, and says whether
+    /// it did. The list is not left empty.
+    #[inline(always)]
+    fn splice_packed<'e>(
+        &mut self,
+        range: Range<usize>,
+        elements: impl ExactSizeIterator<Item = Linked<'e>> + Clone,
+    ) -> bool {
+        let Form::Packed(Run { header_bytes: header, len, bytes }) = self.view().0 else {
+            return false;
+        };
+        let size = 1 + elements.clone().map(|element| element.size()).sum::<usize>();
+        let (gap, len) = (Gap::new(bytes, len, range.clone()), len - range.len() + elements.len());
+        let fits = bytes.len() - gap.bytes.len() + size <= BLOCK_BYTES;
+        if fits {
+            gap.fill(
+                self.0.reshape(header + gap.bytes.start..header + gap.bytes.end, size),
+                elements,
+            );
+            self.write_header(header, len);
+        }
+        fits
+    }
+
+    /// Makes the list the `len` elements of `run`.
+    fn set_packed(&mut self, run: &[u8], len: usize) {
+        self.0.set_packed(Kind::List, if len == 0 { &[] } else { run });
+        if len > 0 {
+            self.write_header(0, len);
+        }
+    }
+
     #[inline]
     fn write_header(&mut self, old_bytes: usize, len: usize) {
-        let header = (len > 0).then(|| Encoded::integer(len as i64));
-        packed::splice(self.0, 0..old_bytes, header.as_slice());
+        packed::splice(self.0, 0..old_bytes, &[Encoded::integer(len as i64)]);
     }
 
     #[inline]
@@ -261,42 +345,10 @@ impl<'a> ListMut<'a> {
     #[inline]
     fn repack(&mut self) {
         if let Form::Large(list) = self.view().0
-            && let Some(bytes) = list.bytes_within(REPACK_BYTES)
+            && let Some(run) = list.run_within(REPACK_BYTES)
         {
             let len = list.len();
-            self.0.set_packed(Kind::List, &bytes);
-            self.write_header(0, len);
+            self.set_packed(&run, len);
         }
     }
-}
-
-/// Where the elements in `range` lie, among the `len` in `bytes`.
-#[inline]
-fn byte_range(bytes: &[u8], len: usize, range: Range<usize>) -> Range<usize> {
-    let start = mirrored::offset(bytes, len, range.start);
-    start..start + mirrored::offset(&bytes[start..], len - range.start, range.len())
-}
-
-/// Closes up over at most `limit` copies of `element`, nearest to `from` first. Returns how many
-/// went, and where in `bytes` the remaining elements are.
-fn squeeze(bytes: &mut [u8], from: End, element: Mirrored, limit: usize) -> (usize, Range<usize>) {
-    let (mut unread, mut kept, mut removed) = (0..bytes.len(), 0..bytes.len(), 0);
-    while removed < limit && !unread.is_empty() {
-        let own = match from {
-            End::Head => unread.start..unread.start + mirrored::first_size(&bytes[unread.start..]),
-            End::Tail => unread.end - mirrored::last_size(&bytes[..unread.end])..unread.end,
-        };
-        unread = if from == End::Head { own.end..unread.end } else { unread.start..own.start };
-        if element.starts(&bytes[own.start..]) {
-            removed += 1;
-            if from == End::Head {
-                bytes.copy_within(kept.start..own.start, kept.start + own.len());
-                kept.start += own.len();
-            } else {
-                bytes.copy_within(own.end..kept.end, own.start);
-                kept.end -= own.len();
-            }
-        }
-    }
-    (removed, kept)
 }

@@ -11,6 +11,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Element, Form, read_signed, signed_width, write_number};
+use crate::short;
 
 const INTEGER: u8 = 0x80;
 const INTEGER_BITS: u32 = 5;
@@ -69,7 +70,7 @@ impl<'a> Bare<'a> {
             *mark = self.mark;
             write_number(self.number, number);
         }
-        text.copy_from_slice(self.text);
+        short::copy(text, self.text);
     }
 }
 

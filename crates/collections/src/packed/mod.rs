@@ -10,12 +10,12 @@
 //! | `F4..=FB` | An integer in the next 1 to 8 bytes |
 //! | `FC..=FF` | Text whose length is in the next 1, 2, 4 or 8 bytes |
 //!
-//! Only lists are read backwards, so only they pay for a trailer (see [`mirrored`]).
+//! Lists are also read backwards, so they store the tags differently (see [`linked`]).
 //! The format never leaves memory, and decoding trusts it.
 
 pub(crate) mod bare;
 mod element;
-pub(crate) mod mirrored;
+pub(crate) mod linked;
 mod seen;
 
 use std::ops::Range;
@@ -24,7 +24,7 @@ use element::Form;
 pub use element::{Element, Text};
 pub(crate) use seen::Seen;
 
-use crate::Record;
+use crate::{Record, short};
 
 const TINY: u8 = 0x80;
 const SHORT: u8 = 0xE4;
@@ -32,7 +32,7 @@ const WIDE: u8 = 0xF4;
 const LONG: u8 = 0xFC;
 
 /// The room that a builder starts with.
-pub(crate) const USUAL_BYTES: usize = 512;
+pub(crate) const USUAL_BYTES: usize = 8 << 10;
 
 const TINY_COUNT: i64 = (SHORT - TINY) as i64;
 /// How many integers, counted from zero, have an encoding of their own.
@@ -96,23 +96,23 @@ impl<'a> Encoded<'a> {
     }
 
     /// Fills the start of `out` and returns the rest.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write<'b>(&self, out: &'b mut [u8]) -> &'b mut [u8] {
         let (own, rest) = out.split_at_mut(self.size());
         let (head, text) = own.split_at_mut(1 + usize::from(self.width));
         head[0] = self.tag;
         write_number(self.number, &mut head[1..]);
-        text.copy_from_slice(self.text);
+        short::copy(text, self.text);
         rest
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
-        out.push(self.tag);
-        append_number(self.number, self.width.into(), out);
-        if !self.text.is_empty() {
-            out.extend_from_slice(self.text);
+        if self.width == 0 {
+            return short::append(out, [self.tag], 1, self.text);
         }
+        let head = u128::from(self.number) << 8 | u128::from(self.tag);
+        short::append(out, head.to_le_bytes(), 1 + usize::from(self.width), self.text);
     }
 
     #[inline]
@@ -160,8 +160,14 @@ pub(crate) fn size(bytes: &[u8]) -> usize {
     match bytes[0] {
         tag @ 0..TINY => 1 + usize::from(tag),
         LONG.. => long_text(bytes).end,
-        tag => usize::from(SIZES[usize::from(tag)]),
+        tag => short_size(tag),
     }
+}
+
+/// The size of an element that is not long text.
+#[inline(always)]
+fn short_size(tag: u8) -> usize {
+    if tag < TINY { 1 + usize::from(tag) } else { usize::from(SIZES[usize::from(tag)]) }
 }
 
 /// Whether an element with this `tag` is sure to take `size` bytes.
@@ -171,16 +177,24 @@ pub(crate) fn tag_has_size(tag: u8, size: usize) -> bool {
 }
 
 /// Takes the element that starts `bytes`.
-#[inline]
+#[inline(always)]
 pub(crate) fn read<'a>(bytes: &mut &'a [u8]) -> Element<'a> {
     let (own, rest) = bytes.split_at(size(bytes));
     *bytes = rest;
-    Element(match own[0] {
-        0..TINY => Form::Text(&own[1..]),
-        tag @ TINY..SHORT => Form::Integer(i64::from(tag - TINY)),
-        tag @ SHORT..WIDE => Form::Integer(i64::from(tag - SHORT) << 8 | i64::from(own[1])),
-        WIDE..LONG => Form::Integer(read_signed(&own[1..])),
-        LONG.. => Form::Text(&own[long_text(own)]),
+    match own[0] {
+        tag @ ..LONG => read_short(tag, &own[1..]),
+        LONG.. => Element(Form::Text(&own[long_text(own)])),
+    }
+}
+
+/// An element that is not long text, given what follows its tag.
+#[inline(always)]
+fn read_short(tag: u8, body: &[u8]) -> Element<'_> {
+    Element(match tag {
+        0..TINY => Form::Text(body),
+        TINY..SHORT => Form::Integer(i64::from(tag - TINY)),
+        SHORT..WIDE => Form::Integer(i64::from(tag - SHORT) << 8 | i64::from(body[0])),
+        WIDE.. => Form::Integer(read_signed(body)),
     })
 }
 
@@ -265,10 +279,7 @@ pub(crate) fn write_number(mut number: u64, out: &mut [u8]) {
 
 #[inline]
 pub(crate) fn append_number(number: u64, width: usize, out: &mut Vec<u8>) {
-    if width > 0 {
-        out.extend_from_slice(&number.to_le_bytes());
-        out.truncate(out.len() - 8 + width);
-    }
+    short::append(out, number.to_le_bytes(), width, &[]);
 }
 
 #[inline]

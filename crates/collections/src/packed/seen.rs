@@ -1,10 +1,9 @@
 //! Spares the builder of a packed collection nearly all its searches for repeats.
 
-use std::hash::BuildHasher;
+use super::{Element, Form};
+use crate::short;
 
-use super::Element;
-
-/// A Bloom filter. No secret is needed: a collision costs one search of a small collection.
+/// A Bloom filter.
 pub(crate) struct Seen([u64; 64]);
 
 impl Default for Seen {
@@ -16,9 +15,17 @@ impl Default for Seen {
 
 impl Seen {
     /// Notes `element`, and says whether it may have been noted before.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn note(&mut self, element: Element) -> bool {
-        let digest = foldhash::quality::FixedState::default().hash_one(element);
+        self.note_digest(match element.0 {
+            Form::Text(text) => short::digest(text),
+            Form::Integer(number) => short::digest(&number.to_le_bytes()),
+        })
+    }
+
+    /// The same for a string with this [`short::digest`].
+    #[inline(always)]
+    pub(crate) fn note_digest(&mut self, digest: u64) -> bool {
         let word = &mut self.0[digest as usize % 64];
         let bits = [8, 16, 24].iter().fold(0, |bits, shift| bits | 1 << ((digest >> shift) % 64));
         let was_seen = *word & bits == bits;

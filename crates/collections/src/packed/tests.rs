@@ -1,6 +1,7 @@
 use super::bare::{self, Bare};
-use super::mirrored::{self, Mirrored};
+use super::linked::{Gap, Linked, Rest};
 use super::*;
+use crate::list::End;
 
 /// A string drawn from `variety` possibilities that cover every encoding.
 pub(crate) fn sample(rng: &mut fastrand::Rng, variety: u64, longest: usize) -> Vec<u8> {
@@ -25,14 +26,21 @@ fn edge_cases() -> Vec<Vec<u8>> {
 
 #[test]
 fn elements_read_back_from_both_ends() {
-    for text in edge_cases() {
-        let element = Mirrored::new(text[..].into());
-        let mut bytes = vec![0; element.size()];
-        element.write(&mut bytes);
-        assert_eq!(*read(&mut &bytes[..]).text(), text);
-        assert_eq!(mirrored::first_size(&bytes), bytes.len());
-        assert_eq!(mirrored::last_size(&bytes), bytes.len());
-    }
+    let cases = edge_cases();
+    let elements = cases.iter().map(|text| Element::from(&text[..]));
+    let (mut appended, mut last_link) = (Vec::new(), 0);
+    elements
+        .clone()
+        .for_each(|element| Linked::new(element).append_to(&mut appended, &mut last_link));
+    appended.push(last_link);
+    let mut run = vec![0; appended.len()];
+    Gap::new(&[], 0, 0..0).fill(&mut run, elements.clone().map(Linked::new));
+    assert!(run == appended);
+
+    let (mut forwards, mut backwards) = (Rest::new(&run), Rest::new(&run));
+    assert!(elements.clone().all(|element| forwards.read(End::Head) == element));
+    assert!(elements.rev().all(|element| backwards.read(End::Tail) == element));
+    assert!(forwards.is_empty() && backwards.is_empty());
 }
 
 #[test]

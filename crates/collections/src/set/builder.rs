@@ -26,7 +26,7 @@ impl Default for Form {
 
 impl SetBuilder {
     /// Adds a member, unless it is a repeat.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, member: Element) {
         match (&mut self.form, member.integer()) {
             (Form::Large(set), _) => return set.push(member),

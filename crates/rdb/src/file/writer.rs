@@ -131,11 +131,12 @@ impl<W: Write> Writer<W> {
 }
 
 impl<W: Write> Put for Writer<W> {
-    #[inline]
-    fn put(&mut self, bytes: &[u8]) {
-        if self.buffer.len() + bytes.len() <= self.limit_bytes {
-            self.buffer.extend_from_slice(bytes);
+    #[inline(always)]
+    fn put_after<const N: usize>(&mut self, head: [u8; N], bytes: &[u8]) {
+        if self.buffer.len() + N + bytes.len() <= self.limit_bytes {
+            self.buffer.put_after(head, bytes);
         } else {
+            self.buffer.extend(head);
             self.spill(bytes);
         }
     }

@@ -33,14 +33,13 @@ pub(crate) enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    /// Shows the item's text to `read`, which for bytes is cheaper than [`text`](Self::text).
+    /// The item's text, which for bytes is cheaper than [`text`](Self::text).
     #[inline(always)]
-    pub fn with_text<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
-        let mut digits = itoa::Buffer::new();
-        read(match self {
+    pub fn spell(self, digits: &'a mut itoa::Buffer) -> &'a [u8] {
+        match self {
             Self::Bytes(bytes) => bytes,
             Self::Integer(number) => digits.format(number).as_bytes(),
-        })
+        }
     }
 
     pub fn text(self) -> Text<'a> {

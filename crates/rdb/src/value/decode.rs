@@ -120,10 +120,10 @@ struct Fields {
 }
 
 impl Fields {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, name: Item, value: Item, deadline: Option<u64>) -> Result<()> {
         let deadline = deadline.map(|deadline| deadline.min(MAX_FIELD_DEADLINE_MS));
-        name.with_text(|name| self.hash.push(name, value.element(), deadline));
+        self.hash.push(name.spell(&mut itoa::Buffer::new()), value.element(), deadline);
         self.count += 1;
         Ok(())
     }
@@ -181,18 +181,21 @@ fn expiring_hash(deadlines: Deadlines, input: &mut Cursor, key: &[u8]) -> Result
     hash.finish(key)
 }
 
+#[inline(always)]
+fn add_scored(set: &mut ZSetBuilder, member: Item, score: Option<f64>) -> Result<()> {
+    let score = score.filter(|score| !score.is_nan());
+    let score = score.ok_or(Fault::Invalid("a score is not a number"))?;
+    set.push(member.spell(&mut itoa::Buffer::new()), score);
+    Ok(())
+}
+
 fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> {
     let (mut set, room) = (ZSetBuilder::default(), &mut Vec::new());
-    let mut add = |member: Item, score: Option<f64>| {
-        let score = score.filter(|score| !score.is_nan());
-        let score = score.ok_or(Fault::Invalid("a score is not a number"))?;
-        member.with_text(|member| set.push(member, score));
-        Ok(())
-    };
+
     match scores {
-        Scores::Binary => {
-            input.repeat(|input| add(input.item(room)?, Some(f64::from_le_bytes(input.array()?))))
-        }
+        Scores::Binary => input.repeat(|input| {
+            add_scored(&mut set, input.item(room)?, Some(f64::from_le_bytes(input.array()?)))
+        }),
         Scores::Decimal => input.repeat(|input| {
             let member = input.item(room)?;
             let score = match input.byte()? {
@@ -201,14 +204,14 @@ fn sorted_set(scores: Scores, input: &mut Cursor, key: &[u8]) -> Result<Record> 
                 255 => Some(f64::NEG_INFINITY),
                 len => parse_double_lenient(input.take(len.into())?),
             };
-            add(member, score)
+            add_scored(&mut set, member, score)
         }),
         Scores::Packed(container) => packed(container, input, |member, rest| {
             let score = match rest.expect()? {
                 Item::Integer(score) => Some(score as f64),
                 Item::Bytes(text) => parse_double_lenient(text),
             };
-            add(member, score)
+            add_scored(&mut set, member, score)
         }),
     }?;
     set.finish(key).ok_or(Fault::Invalid("a member is repeated"))

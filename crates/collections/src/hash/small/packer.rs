@@ -1,12 +1,11 @@
 //! Packs the fields of a new hash without searching or moving those that came before.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::{Fields, Header, Name, Small};
 use crate::hash::{Field, encode_deadline};
 use crate::packed::{Encoded, Packing, Seen, USUAL_BYTES};
-use crate::{Element, Kind, Record};
+use crate::{Element, Kind, Record, short};
 
 pub(in crate::hash) struct Packer {
     packing: Packing,
@@ -31,16 +30,21 @@ impl Packer {
         expiring.chain(Fields { rest: &self.lasting, timed: 0 })
     }
 
+    #[cold]
+    fn has(&self, name: &[u8]) -> bool {
+        self.fields().any(|field| field.name == name.into())
+    }
+
     /// Adds a field unless its name is a repeat. Returns false if it does not fit.
-    #[inline]
+    #[inline(always)]
     pub(in crate::hash) fn push(
         &mut self,
         text: &[u8],
         value: Element,
         deadline: Option<u64>,
     ) -> bool {
-        let element = Element::from(text);
-        if self.seen.note(element) && self.fields().any(|field| field.name == element) {
+        let mut name = Name::new(text);
+        if self.seen.note_digest(short::digest(text)) && self.has(text) {
             return true;
         }
         let bytes = self.lasting.len() + self.expiring.len();
@@ -48,8 +52,11 @@ impl Packer {
         if self.len >= self.packing.entries || !self.packing.has_room(bytes, longest) {
             return false;
         }
-        let mut name = Name::new(text);
         name.observe(text, self.len);
+        if deadline.is_some() && self.deadlines.is_empty() {
+            self.expiring.reserve(USUAL_BYTES);
+            self.deadlines.reserve(USUAL_BYTES / size_of::<(u64, Range<usize>)>());
+        }
         let out = if deadline.is_some() { &mut self.expiring } else { &mut self.lasting };
         let start = out.len();
         name.shortest().append_to(out);
@@ -64,16 +71,18 @@ impl Packer {
 
     #[inline]
     pub(in crate::hash) fn finish(mut self, record: &mut Record) {
-        // A field goes ahead of earlier ones with the same deadline.
-        self.deadlines.sort_unstable_by_key(|(deadline, place)| (*deadline, Reverse(place.start)));
+        self.deadlines.sort_by_key(|(deadline, _)| *deadline);
         record.set_packed(Kind::Hash, &[]);
         Header { size: 0, len: self.len, timed: self.deadlines.len() }.write(record);
         let end = Small::of(record).payload.len();
         let mut out = record.reshape(end..end, self.expiring.len() + self.lasting.len());
-        for (_, place) in self.deadlines {
-            let own;
-            (own, out) = out.split_at_mut(place.len());
-            own.copy_from_slice(&self.expiring[place]);
+        // A field goes ahead of earlier ones with the same deadline.
+        for ties in self.deadlines.chunk_by(|a, b| a.0 == b.0) {
+            for (_, place) in ties.iter().rev() {
+                let own;
+                (own, out) = out.split_at_mut(place.len());
+                short::copy(own, &self.expiring[place.clone()]);
+            }
         }
         out.copy_from_slice(&self.lasting);
     }

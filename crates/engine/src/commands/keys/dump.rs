@@ -2,6 +2,7 @@
 
 use mooli_rdb::Fault;
 use mooli_rdb::payload::{self, Payload};
+use mooli_resp::MIN_LOAN_BYTES;
 
 use crate::settings::node_limits;
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Refusal, Result};
@@ -34,7 +35,13 @@ pub const DUMP: Command = Command::new("dump", dump)
     .flags(&[Flags::READONLY]);
 
 fn dump(cx: &mut Context, mut args: Args) -> Result<()> {
-    cx.reply.bulk_or_null(cx.keyspace.read_any(args.key()?).map(payload::dump));
+    match cx.keyspace.read_any(args.key()?).map(payload::dump) {
+        Some(long) if long.len() >= MIN_LOAN_BYTES => {
+            let len = long.len();
+            cx.reply.bulk_shared(&long.into(), 0..len);
+        }
+        payload => cx.reply.bulk_or_null(payload),
+    }
     Ok(())
 }
 

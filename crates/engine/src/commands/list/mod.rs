@@ -3,8 +3,9 @@
 mod pop;
 mod transfer;
 
-use mooli_collections::list::{End, List, ListMut};
+use mooli_collections::list::{End, Item, List, ListMut, Walk};
 use mooli_collections::{Element, Kind};
+use mooli_resp::Reply;
 
 use super::shared::range::{position, span};
 use super::shared::zero_is_all;
@@ -68,6 +69,22 @@ fn pop_event(end: End) -> Event {
     Event::list(if end == End::Head { "lpop" } else { "rpop" })
 }
 
+#[inline(always)]
+fn reply_with(reply: &mut Reply, item: Item) {
+    match item {
+        Item::Packed(element) => reply.bulk(element.text()),
+        Item::Long(long) => reply.bulk_shared(&long.buffer, long.range.clone()),
+    }
+}
+
+/// Replies with each of the next `count` elements.
+#[inline]
+fn reply_with_next(reply: &mut Reply, mut walk: Walk, count: usize) {
+    for _ in 0..count {
+        reply_with(reply, walk.next_item().expect("the list is that long"));
+    }
+}
+
 /// Reads a count whose sign says which end to start from.
 fn directed_count(args: &mut Args) -> Result<(End, usize)> {
     let count = args.integer_in(-i64::MAX..=i64::MAX)?;
@@ -128,12 +145,12 @@ const LINDEX: Command = Command::new("lindex", lindex)
 
 fn lindex(cx: &mut Context, mut args: Args) -> Result<()> {
     // The index is checked only if there is a list.
-    let element = match cx.keyspace.read(args.key()?, Kind::List)?.map(List::new) {
-        Some(list) => position(args.integer()?, list.len())
-            .and_then(|index| list.walk(End::Head, index).next()),
-        None => None,
-    };
-    cx.reply.bulk_or_null(element.map(Element::text));
+    match cx.keyspace.read(args.key()?, Kind::List)?.map(List::new) {
+        Some(list) if let Some(index) = position(args.integer()?, list.len()) => {
+            reply_with_next(cx.reply, list.walk(End::Head, index), 1);
+        }
+        _ => cx.reply.null(),
+    }
     Ok(())
 }
 
@@ -150,9 +167,7 @@ fn lrange(cx: &mut Context, mut args: Args) -> Result<()> {
     let span = span(start, stop, list.map_or(0, List::len));
     cx.reply.array(span.len());
     if let Some(list) = list {
-        for element in list.walk(End::Head, span.start).take(span.len()) {
-            cx.reply.bulk(element.text());
-        }
+        reply_with_next(cx.reply, list.walk(End::Head, span.start), span.len());
     }
     Ok(())
 }
@@ -183,10 +198,11 @@ fn lpos(cx: &mut Context, mut args: Args) -> Result<()> {
     }
     let list = cx.keyspace.read(key, Kind::List)?.map(List::new);
     let matches = list.into_iter().flat_map(|list| {
-        let examined = list.walk(from, 0).take(zero_is_all(reach)).enumerate();
-        examined
-            .filter(|&(_, element)| element == sought)
-            .map(move |(step, _)| if from == End::Head { step } else { list.len() - 1 - step })
+        let (mut walk, mut examined) = (list.walk(from, 0), 0);
+        std::iter::from_fn(move || {
+            examined += walk.seek(sought, zero_is_all(reach) - examined)? + 1;
+            Some(if from == End::Head { examined - 1 } else { list.len() - examined })
+        })
     });
     let mut matches = matches.skip(rank - 1);
     if let Some(count) = count {
@@ -228,7 +244,7 @@ fn linsert(cx: &mut Context, mut args: Args) -> Result<()> {
     let offset = args.choice(&[("BEFORE", 0), ("AFTER", 1)]).ok_or(Error::Syntax)?;
     let (pivot, element) = (Element::from(args.bytes()?), args.bytes()?);
     let mut entry = cx.keyspace.entry(key, Kind::List)?;
-    match entry.get().map(|record| List::new(record).iter().position(|other| other == pivot)) {
+    match entry.get().map(|record| List::new(record).iter().seek(pivot, usize::MAX)) {
         None => cx.reply.integer(0),
         Some(None) => cx.reply.integer(-1),
         Some(Some(index)) => {

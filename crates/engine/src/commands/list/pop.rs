@@ -4,7 +4,7 @@ use mooli_collections::Kind;
 use mooli_collections::list::{End, ListMut};
 use mooli_resp::Reply;
 
-use super::{ENDS, pop_event};
+use super::{ENDS, pop_event, reply_with_next};
 use crate::commands::shared::pop::{self, Take};
 use crate::{Args, Arity, Command, Context, Entry, Error, Flags, Key, Keys, Result};
 
@@ -25,9 +25,7 @@ impl Pop {
         if self.count.is_some() {
             reply.array(count);
         }
-        for element in list.view().walk(self.end, 0).take(count) {
-            reply.bulk(element.text());
-        }
+        reply_with_next(reply, list.view().walk(self.end, 0), count);
         if count > 0 {
             list.trim(self.end, count);
             entry.changed_by(pop_event(self.end), count);

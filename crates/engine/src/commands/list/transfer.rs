@@ -1,9 +1,9 @@
 //! Moving an element from one list to another in one step.
 
-use mooli_collections::list::{End, List, ListMut};
+use mooli_collections::list::{End, Item, List, ListMut};
 use mooli_collections::{Blob, Kind};
 
-use super::{pop_event, push_event};
+use super::{pop_event, push_event, reply_with};
 use crate::{Args, Arity, Command, Context, Flags, Key, Keys, Result, Wait};
 
 #[derive(Clone, Copy)]
@@ -22,15 +22,24 @@ impl Route {
     /// Moves an element and replies with it, if the source exists, and says whether it did.
     fn transfer(self, cx: &mut Context, source: Key, destination: Key) -> Result<bool> {
         let entry = cx.keyspace.entry(source, Kind::List)?;
-        let element = entry.get().and_then(|record| List::new(record).walk(self.from, 0).next());
-        let Some(element) = element.map(|element| Blob::from(&*element.text())) else {
-            return Ok(false);
+        let (text, long);
+        let item = match entry.get().and_then(|list| List::new(list).walk(self.from, 0).next_item())
+        {
+            None => return Ok(false),
+            Some(Item::Packed(element)) => {
+                text = Blob::from(&*element.text());
+                text[..].into()
+            }
+            Some(Item::Long(shared)) => {
+                long = shared.clone();
+                Item::Long(&long)
+            }
         };
         drop(entry);
 
         // Pushing first keeps a list that is moved onto itself from ever being empty.
         let mut entry = cx.keyspace.entry(destination, Kind::List)?;
-        ListMut::new(entry.edit()).push(self.to, element[..].into());
+        ListMut::new(entry.edit()).push(self.to, item);
         entry.changed_by(push_event(self.to), 0);
         drop(entry);
 
@@ -39,7 +48,7 @@ impl Route {
         entry.changed(pop_event(self.from));
         let name = |end| if end == End::Head { &b"LEFT"[..] } else { b"RIGHT" };
         entry.log(&[b"LMOVE", source.bytes, destination.bytes, name(self.from), name(self.to)]);
-        cx.reply.bulk(&*element);
+        reply_with(cx.reply, item);
         Ok(true)
     }
 }
