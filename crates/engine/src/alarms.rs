@@ -87,7 +87,6 @@ impl Keyspace<'_> {
                 Some(_) => {
                     interest.alarm_ms = None;
                     let mut dbs: Vec<_> = interest.waiters.iter().map(|waiter| waiter.db).collect();
-                    dbs.sort_unstable();
                     dbs.dedup();
                     self.ready.extend(dbs.into_iter().map(|db| (db, key.clone())));
                 }

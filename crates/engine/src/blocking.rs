@@ -106,11 +106,11 @@ impl Context<'_, '_> {
         for key in wait.keys {
             let stripe = self.keyspace.held.get_mut(key.stripe());
             let interest = stripe.interests.entry(key.bytes.into()).or_default();
-            if !interest.waiters.back().is_some_and(|last| Arc::ptr_eq(last, &waiter)) {
-                let differs =
-                    |last: &Arc<Waiter>| (last.command, last.db) != (waiter.command, waiter.db);
-                interest.mixed |= interest.waiters.back().is_some_and(differs);
-                interest.waiters.push_back(waiter.clone());
+            let queue = interest.queue(waiter.db);
+            let last = interest.waiters.range(queue.clone()).next_back();
+            if !last.is_some_and(|last| Arc::ptr_eq(last, &waiter)) {
+                interest.mixed |= last.is_some_and(|last| last.command != waiter.command);
+                interest.waiters.insert(queue.end, waiter.clone());
                 interest.minds_deletion |= wait.on_any_change;
                 stripe.movers += u32::from(waiter.moves());
             }
@@ -122,8 +122,9 @@ impl Context<'_, '_> {
     pub(crate) fn has_queue(&mut self, key: Key) -> bool {
         let (command, db) = (self.command.id, self.keyspace.db);
         let interest = self.keyspace.held.get(key.stripe()).interests.get(key.bytes);
-        let queued = (interest.iter().flat_map(|interest| &interest.waiters))
-            .any(|waiter| (waiter.command, waiter.db) == (command, db) && waiter.ticket.is_open());
+        let queued =
+            (interest.iter().flat_map(|interest| interest.waiters.range(interest.queue(db))))
+                .any(|waiter| waiter.command == command && waiter.ticket.is_open());
         if queued {
             self.keyspace.entry_any(key).wake_waiters();
         }
@@ -176,13 +177,14 @@ fn may_serve(keyspace: &Keyspace, waiter: &Waiter, key: Key) -> bool {
 }
 
 fn serve_key(keyspace: &mut Keyspace, key: Key) {
-    for index in 0.. {
+    let interest = keyspace.held.get(key.stripe()).interests.get(key.bytes);
+    for index in interest.map_or(0..0, |interest| interest.queue(keyspace.db)) {
         let Some(interest) = keyspace.held.get(key.stripe()).interests.get(key.bytes) else {
             break;
         };
         let worthwhile = interest.minds_deletion || keyspace.peek(key).is_some();
         let Some(waiter) = interest.waiters.get(index).filter(|_| worthwhile) else { break };
-        if waiter.db == keyspace.db && waiter.ticket.is_open() && may_serve(keyspace, waiter, key) {
+        if waiter.ticket.is_open() && may_serve(keyspace, waiter, key) {
             let (waiter, mixed) = (waiter.clone(), interest.mixed);
             retry(keyspace, &waiter);
             if waiter.in_turn && !mixed && waiter.ticket.is_open() {

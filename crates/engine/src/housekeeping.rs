@@ -38,6 +38,9 @@ pub(crate) fn shrink_if_sparse<K: Eq + Hash, V>(map: &mut HashMap<K, V>) {
     map.shrink_to(4 * (map.len() + 1));
 }
 
+/// A stripe, a database and a key.
+type Place = (u8, usize, Box<[u8]>);
+
 /// Jobs that other threads have left.
 #[derive(Default)]
 pub(crate) struct Chores {
@@ -45,7 +48,7 @@ pub(crate) struct Chores {
     garbage: Mutex<Vec<(Box<dyn Send>, usize)>>,
     pending_objects: AtomicUsize,
     /// Keys with finished watchers or waiters, whose stripes were busy.
-    unpruned: Mutex<Vec<(u8, Box<[u8]>)>>,
+    unpruned: Mutex<Vec<Place>>,
 }
 
 impl Chores {
@@ -70,10 +73,10 @@ impl Chores {
 
 impl Engine {
     /// Forgets the finished watchers and waiters of `key`, now or soon, without waiting.
-    pub(crate) fn prune(&self, stripe: u8, key: &[u8]) {
+    pub(crate) fn prune(&self, stripe: u8, db: usize, key: &[u8]) {
         match self.stripes.try_lock(stripe) {
-            Some(mut stripe) => stripe.prune(key),
-            None => self.chores.unpruned.lock().push((stripe, key.into())),
+            Some(mut stripe) => stripe.prune(db, key),
+            None => self.chores.unpruned.lock().push((stripe, db, key.into())),
         }
     }
 }
@@ -101,7 +104,7 @@ impl<'e> Housekeeper<'e> {
         self.purge.advance(&mut self.keyspace);
         self.keyspace.limit_tracking();
         let unpruned = std::mem::take(&mut *engine.chores.unpruned.lock());
-        unpruned.into_iter().for_each(|(stripe, key)| engine.prune(stripe, &key));
+        unpruned.into_iter().for_each(|(stripe, db, key)| engine.prune(stripe, db, &key));
         engine.chores.free_now(&self.keyspace.counters);
         let wait = memory::tend(&mut self.keyspace);
         if engine.effects.safe() < engine.effects.head() {

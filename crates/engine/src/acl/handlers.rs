@@ -123,13 +123,15 @@ fn setuser(cx: &mut Context, mut args: Args) -> Result<()> {
             users.get(name).map_or_else(|| User::new(grammar.all_channels), |u| User::clone(u));
         user.with_rules(args.rest(), grammar).map(|user| users.insert(name.into(), Arc::new(user)))
     });
-    outcome.map_err(|BadRule { rule, error, .. }| match error {
+    let replaced = outcome.map_err(|BadRule { rule, error, .. }| match error {
         RuleError::OpenSelector => {
             Error::quoting(&format!("ERR {error} starting at '"), &rule, "'.")
         }
         _ => Error::quoting("ERR Error in ACL SETUSER modifier '", &rule, &format!("': {error}")),
     })?;
-    cx.close_revoked();
+    if replaced.is_some() {
+        cx.close_revoked();
+    }
     cx.reply.ok();
     Ok(())
 }

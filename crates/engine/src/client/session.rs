@@ -302,7 +302,7 @@ impl Session {
     fn unpark(&mut self, engine: &Engine) {
         let Some(parked) = self.parked.take() else { return };
         *self.client.ticket.lock() = None;
-        parked.keys.iter().for_each(|(stripe, key)| engine.prune(*stripe, key));
+        parked.keys.iter().for_each(|(stripe, key)| engine.prune(*stripe, self.db, key));
         parked.slow.into_iter().for_each(|call| engine.log_slow_call(call));
         self.commands += 1;
     }

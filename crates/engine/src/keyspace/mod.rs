@@ -295,13 +295,15 @@ impl<'e> Keyspace<'e> {
 
     #[inline(never)]
     fn signal_interested(&mut self, key: Key, watchers_too: bool) {
-        let Some(interest) = self.held.get(key.stripe()).interests.get(key.bytes) else { return };
-        let watchers =
-            interest.watchers.iter().filter(|watcher| watchers_too && watcher.db == self.db);
-        watchers.for_each(watch::Watcher::spoil);
+        let interests = &mut self.held.get_mut(key.stripe()).interests;
+        let Some(interest) = interests.get_mut(key.bytes) else { return };
+        if watchers_too {
+            let watchers = interest.watchers.extract_if(.., |watcher| watcher.db == self.db);
+            watchers.for_each(watch::Watcher::spoil);
+        }
         let repeated =
             self.ready.last().is_some_and(|(db, last)| (*db, &**last) == (self.db, key.bytes));
-        if !interest.waiters.is_empty() && !repeated {
+        if !interest.queue(self.db).is_empty() && !repeated {
             self.ready.push((self.db, key.bytes.into()));
         }
     }

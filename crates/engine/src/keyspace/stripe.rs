@@ -1,6 +1,7 @@
 //! What one lock guards: a share of every database, and the clients interested in it.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use mooli_collections::table::Slot;
@@ -35,15 +36,28 @@ pub(crate) struct Stripe {
 /// The clients that care about one key name, in any database.
 #[derive(Default)]
 pub(crate) struct Interest {
+    /// Those that have not seen the key change.
     pub watchers: Vec<Watcher>,
-    /// Oldest first.
+    /// By database, and then oldest first.
     pub waiters: VecDeque<Arc<Waiter>>,
     /// Some waiter may want to hear that the key has gone.
     pub minds_deletion: bool,
-    /// The waiters have not all been of one command and database.
+    /// The waiters of some database have not all been of one command.
     pub mixed: bool,
     /// When the waiters try again even if nothing has changed.
     pub alarm_ms: Option<u64>,
+}
+
+impl Interest {
+    /// Where the waiters of one database are.
+    pub fn queue(&self, db: usize) -> Range<usize> {
+        let start_of = |db| match (self.waiters.front(), self.waiters.back()) {
+            (Some(first), _) if first.db >= db => 0,
+            (_, Some(last)) if last.db < db => self.waiters.len(),
+            _ => self.waiters.partition_point(|waiter| waiter.db < db),
+        };
+        start_of(db)..start_of(db + 1)
+    }
 }
 
 impl Stripe {
@@ -62,12 +76,12 @@ impl Stripe {
         }
     }
 
-    /// Forgets the finished watchers of `key`, and one finished waiter. Each waiter calls this
-    /// once, and is usually at the front.
-    pub fn prune(&mut self, key: &[u8]) {
+    /// Forgets the finished watchers of `key`, and one finished waiter in `db`. Each waiter calls
+    /// this once, and is usually at the front of its queue.
+    pub fn prune(&mut self, db: usize, key: &[u8]) {
         let Some(interest) = self.interests.get_mut(key) else { return };
         interest.watchers.retain(Watcher::is_live);
-        let finished = interest.waiters.iter().position(|waiter| !waiter.ticket.is_open());
+        let finished = interest.queue(db).find(|&index| !interest.waiters[index].ticket.is_open());
         if let Some(waiter) = finished.and_then(|index| interest.waiters.remove(index)) {
             self.movers -= u32::from(waiter.moves());
         }

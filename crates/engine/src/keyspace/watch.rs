@@ -17,7 +17,7 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub fn spoil(&self) {
+    pub fn spoil(self) {
         self.flag.fetch_or(SPOILED, Ordering::Relaxed);
     }
 
@@ -54,6 +54,9 @@ impl Watches {
     }
 
     pub fn add(&mut self, keyspace: &mut Keyspace, key: Key) {
+        if self.is_spoiled() {
+            return;
+        }
         let (db, existed) = (keyspace.db, keyspace.contains(key));
         let interests = &mut keyspace.held.get_mut(key.stripe()).interests;
         let watchers = &mut interests.entry(key.bytes.into()).or_default().watchers;
@@ -73,10 +76,10 @@ impl Watches {
 
     pub fn end(self, engine: &Engine, mut keyspace: Option<&mut Keyspace>) {
         self.flag.fetch_or(ENDED, Ordering::Relaxed);
-        for Watched { key, stripe, .. } in self.keys {
+        for Watched { db, key, stripe, .. } in self.keys {
             match keyspace.as_mut().filter(|keyspace| keyspace.held.holds(stripe)) {
-                Some(keyspace) => keyspace.held.get_mut(stripe).prune(&key),
-                None => engine.prune(stripe, &key),
+                Some(keyspace) => keyspace.held.get_mut(stripe).prune(db, &key),
+                None => engine.prune(stripe, db, &key),
             }
         }
     }

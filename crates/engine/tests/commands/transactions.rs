@@ -57,3 +57,51 @@ fn watch_notices_writes_expiry_and_flushes() {
         ));
     }
 }
+
+#[test]
+fn a_write_reaches_only_the_waiters_and_watchers_of_its_database() {
+    transcript(
+        r#"
+        a> SELECT 2
+        OK
+        c> SELECT 1
+        OK
+        d> SELECT 2
+        OK
+        w> SELECT 1
+        OK
+        w> WATCH jobs
+        OK
+        x> WATCH jobs
+        OK
+        a> BLPOP jobs jobs 0
+        b> BLPOP jobs 0
+        c> BLPOP jobs 0
+        d> BRPOP jobs 0
+        > RPUSH jobs 1 2
+        (integer) 2
+        b<
+        ["jobs", "1"]
+        > COPY jobs jobs DB 2
+        (integer) 1
+        a<
+        ["jobs", "2"]
+        > COPY jobs jobs DB 2
+        (integer) 1
+        d<
+        ["jobs", "2"]
+        c<
+        @ close c
+        x> WATCH jobs
+        OK
+        x> MULTI
+        OK
+        x> EXEC
+        (nil array)
+        w> MULTI
+        OK
+        w> EXEC
+        []
+        "#,
+    );
+}
