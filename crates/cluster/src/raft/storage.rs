@@ -62,11 +62,15 @@ impl RaftLogStorage<Types> for LogStore {
         Ok(self.0.saved().log.committed)
     }
 
+    /// Raft goes on while the disk works. The file is written whole, so a later flush covers an
+    /// earlier one, and no crash can keep a write without those before it.
     async fn append<I>(&mut self, entries: I, callback: IOFlushed<Types>) -> io::Result<()>
     where
         I: IntoIterator<Item = EntryOf<Types>> + Send,
     {
-        callback.io_completed(self.0.update(|saved| saved.log.entries.extend(entries)).await);
+        let store = self.0.clone();
+        store.saved().log.entries.extend(entries);
+        tokio::spawn(async move { callback.io_completed(store.flush().await) });
         Ok(())
     }
 
