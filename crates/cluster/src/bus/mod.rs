@@ -114,11 +114,13 @@ impl Bus {
         }
     }
 
-    async fn connect(&self, (host, port): &BusAddress) -> io::Result<Link> {
+    /// `patience` covers the handshake too, which unlike TCP's needs the peer to be running.
+    async fn connect(&self, (host, port): &BusAddress, patience: Duration) -> io::Result<Link> {
         let connecting = async {
             let config = self.engine.settings.get();
             let peer = tokio::net::lookup_host((host.as_str(), *port)).await?.next();
-            let stream = self.dial(peer.ok_or(io::ErrorKind::AddrNotAvailable)?).await?;
+            let peer = peer.ok_or(io::ErrorKind::AddrNotAvailable)?;
+            let stream = within(CONNECT_PATIENCE, self.dial(peer)).await?;
             let local_ip = stream.local_addr()?.ip();
             stream.set_nodelay(true)?;
             // After a partition, a new connection is far quicker than TCP's retransmission.
@@ -134,7 +136,7 @@ impl Bus {
             link.authenticate(End::Caller, secret(&config).unwrap_or_default()).await?;
             Ok(link)
         };
-        within(CONNECT_PATIENCE, connecting).await
+        within(patience, connecting).await
     }
 
     pub async fn call(
@@ -166,7 +168,7 @@ impl Bus {
         let idle = || self.idle.lock().get_mut(address)?.pop();
         let mut link = match std::iter::from_fn(idle).find_map(Link::if_usable) {
             Some(link) => link,
-            None => self.connect(address).await.map_err(CallError::Unreached)?,
+            None => self.connect(address, CONNECT_PATIENCE).await.map_err(CallError::Unreached)?,
         };
         let exchange = async {
             link.send(frame).await?;

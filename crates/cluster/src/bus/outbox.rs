@@ -64,7 +64,7 @@ async fn drain(bus: Arc<Bus>, address: BusAddress, queue: Arc<Queue>) {
         let sending = async {
             let mut open = match link.take().and_then(Link::if_usable) {
                 Some(open) => open,
-                None => bus.connect(&address).await?,
+                None => bus.connect(&address, PATIENCE).await?,
             };
             for piece in frames.chunks(PIECE_BYTES) {
                 within(PATIENCE, open.send(piece)).await?;

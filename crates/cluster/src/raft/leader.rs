@@ -140,8 +140,10 @@ impl Group {
         if !newcomers.is_empty() {
             return Some(ChangeMembers::AddNodes(newcomers));
         }
-        let voters = stored.voter_ids().collect();
-        let answers = |id| self.has_answered(id, self.election_timeout() / 2);
+        let voters: BTreeSet<_> = stored.voter_ids().collect();
+        // The only voter has been forgotten and may be reset at once, so even a slow heir will do.
+        let needs_heir = voters.is_subset(&strangers);
+        let answers = |id| needs_heir || self.has_answered(id, self.election_timeout() / 2);
         let chosen =
             choose_voters(topology.members.values().collect(), self.raft_id, &voters, answers);
         if !chosen.is_empty()

@@ -140,7 +140,9 @@ impl Group {
         Some(self.knowledge.address(leader, &first))
     }
 
+    /// While the voters are being changed, the earlier ones, without whom nothing is agreed yet.
     pub fn voters(&self) -> Vec<u64> {
-        self.raft.voter_ids().collect()
+        let stored = self.metrics(|metrics| metrics.membership_config.clone());
+        stored.membership().get_joint_config().iter().take(1).flatten().copied().collect()
     }
 }
