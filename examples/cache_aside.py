@@ -10,7 +10,7 @@ URL = os.getenv("REDIS_URL", "redis://127.0.0.1:6379")
 cache = redis.Redis.from_url(URL, decode_responses=True)
 database = sqlite3.connect(":memory:")
 
-TTL_SECONDS = 2
+TTL_SECONDS = 300
 
 
 def get_name(user: int) -> str:
@@ -43,7 +43,9 @@ def main() -> None:
 
     database.execute("UPDATE users SET name = 'Edsger'")
     assert get_name(1) == "Grace"
-    time.sleep(TTL_SECONDS + 0.1)
+    assert 0 < cache.ttl("example:name:1") <= TTL_SECONDS
+    cache.pexpire("example:name:1", 1)  # Skip to the end of the TTL.
+    time.sleep(0.01)
     assert get_name(1) == "Edsger"
     print("100 reads cost one query, and a change made behind the cache showed after its TTL")
 

@@ -13,30 +13,35 @@ URL = os.getenv("REDIS_URL", "redis://127.0.0.1:6379")
 store = redis.Redis.from_url(URL, decode_responses=True)
 send: Callable[..., Any] = store.execute_command
 
-LIMIT, WINDOW_MS, REFILL_PER_SECOND = 10, 2000, 0.5
+LIMIT = 10
 
 
-def check(command: str, pace: float) -> None:
+def ask(command: str, key: str, pace: float) -> tuple[bool, int]:
+    allowed, _remaining, retry_ms, _reset_ms = send(command, key, LIMIT, pace)
+    return bool(allowed), retry_ms
+
+
+def check(command: str, hourly: float, quick: float) -> None:
     key = f"example:limit:{secrets.token_hex(8)}"
-
-    def ask(_: int = 0) -> tuple[bool, int]:
-        allowed, _remaining, retry_ms, _reset_ms = send(command, key, LIMIT, pace)
-        return bool(allowed), retry_ms
-
     with ThreadPoolExecutor(2 * LIMIT) as threads:
-        answers = list(threads.map(ask, range(2 * LIMIT)))
-    assert sum(allowed for allowed, _ in answers) == LIMIT
+        answers = threads.map(lambda _: ask(command, key, hourly), range(2 * LIMIT))
+        assert sum(allowed for allowed, _ in answers) == LIMIT
+    store.delete(key)
 
+    allowed = True
+    while allowed:
+        allowed, retry_ms = ask(command, key, quick)
     # The reply says how long to wait, which is what a Retry-After header needs.
-    time.sleep(max(retry_ms for _, retry_ms in answers) / 1000)
-    assert ask()[0]
+    time.sleep(retry_ms / 1000)
+    assert ask(command, key, quick)[0]
     print(f"{command} admitted {LIMIT} of {2 * LIMIT}, and another after the time it named")
 
 
 def main() -> None:
-    check("LIMIT.FIXED", WINDOW_MS)
-    check("LIMIT.SLIDING", WINDOW_MS)
-    check("LIMIT.BUCKET", REFILL_PER_SECOND)
+    # A window is given in milliseconds, and a bucket's refill in tokens a second.
+    check("LIMIT.FIXED", hourly=3_600_000, quick=500)
+    check("LIMIT.SLIDING", hourly=3_600_000, quick=500)
+    check("LIMIT.BUCKET", hourly=LIMIT / 3600, quick=5)
 
     # One request a minute, and four more in a burst. The first item is 1 for a refusal.
     key = f"example:limit:{secrets.token_hex(8)}"

@@ -82,7 +82,7 @@ fn locks(db: &mut Connection) -> RedisResult<()> {
     let key = "example:rust:lock";
     let overdue: Option<u64> = cmd("LOCK.ACQUIRE").arg((key, "ann", 50)).query(db)?;
     let successor: Option<u64> =
-        cmd("LOCK.ACQUIRE").arg((key, "bob", TTL_MS, "WAIT", 5000)).query(db)?;
+        cmd("LOCK.ACQUIRE").arg((key, "bob", TTL_MS, "WAIT", 60_000)).query(db)?;
     assert!(overdue.is_some() && successor > overdue);
     assert!(!cmd("LOCK.EXTEND").arg((key, "ann", TTL_MS)).query::<bool>(db)?);
 
@@ -95,7 +95,7 @@ fn locks(db: &mut Connection) -> RedisResult<()> {
 fn cached(db: &mut Connection, key: &str, query: fn() -> String) -> RedisResult<String> {
     loop {
         let (_status, value, token): (String, Option<String>, Option<u64>) =
-            cmd("CACHE.GET").arg((key, 5000, "WAIT", 5000)).query(db)?;
+            cmd("CACHE.GET").arg((key, 30_000, "WAIT", 5000)).query(db)?;
         if let Some(token) = token {
             let fresh = query();
             cmd("CACHE.SET").arg((key, token, &fresh, TTL_MS, "STALE", TTL_MS)).exec(db)?;

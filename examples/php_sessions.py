@@ -2,9 +2,8 @@
 
 import contextlib
 import os
-import socket
+import re
 import subprocess
-import time
 import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -29,22 +28,16 @@ PHP_INI = {
 
 @contextlib.contextmanager
 def web_server() -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        host, port = probe.getsockname()
     settings = [f"-d{name}={value}" for name, value in PHP_INI.items()]
-    command = ["php", *settings, "-q", "-S", f"{host}:{port}"]
-    with subprocess.Popen(command, cwd=Path(__file__).with_name("php")) as php:
+    command = ["php", *settings, "-q", "-S", "127.0.0.1:0"]
+    folder = Path(__file__).with_name("php")
+    with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as php:
         try:
-            while php.poll() is None and not is_listening(host, port):
-                time.sleep(0.02)
-            yield f"http://{host}:{port}/"
+            # It names the port that it has taken once it listens.
+            links = (re.search(r"http://[\d.:]+", line) for line in php.stderr or [])
+            yield next(filter(None, links))[0] + "/"
         finally:
             php.terminate()
-
-
-def is_listening(host: str, port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((host, port)) == 0
 
 
 def main() -> None:

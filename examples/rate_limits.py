@@ -1,4 +1,4 @@
-"""Four rate limiters. Each admits a burst of LIMIT requests, and recovers within WINDOW_MS."""
+"""Four rate limiters. Each admits a burst of LIMIT requests, and recovers within its window."""
 
 import os
 import secrets
@@ -12,25 +12,25 @@ import redis
 URL = os.getenv("REDIS_URL", "redis://127.0.0.1:6379")
 store = redis.Redis.from_url(URL, decode_responses=True)
 
-LIMIT, WINDOW_MS = 10, 2000
+LIMIT, HOUR_MS = 10, 3_600_000
 
 
-def fixed_window(key: str) -> bool:
+def fixed_window(key: str, window_ms: int) -> bool:
     with store.pipeline() as transaction:
         transaction.incr(key)
         # NX: renewing the deadline on each request would keep a busy window open for ever.
-        transaction.pexpire(key, WINDOW_MS, nx=True)
+        transaction.pexpire(key, window_ms, nx=True)
         count, _ = transaction.execute()
     return int(count) <= LIMIT
 
 
-def sliding_log(key: str) -> bool:
+def sliding_log(key: str, window_ms: int) -> bool:
     now_ms, request = time.time() * 1000, secrets.token_hex(8)
     with store.pipeline() as transaction:
-        transaction.zremrangebyscore(key, "-inf", now_ms - WINDOW_MS)
+        transaction.zremrangebyscore(key, "-inf", now_ms - window_ms)
         transaction.zadd(key, {request: now_ms})
         transaction.zcard(key)
-        transaction.pexpire(key, WINDOW_MS)
+        transaction.pexpire(key, window_ms)
         _, _, count, _ = transaction.execute()
     if count > LIMIT:
         # Left in the log, refused requests would keep the client blocked.
@@ -55,34 +55,41 @@ return level * window / capacity
 """)
 
 
-def token_bucket(key: str) -> bool:
-    return bool(take_token([key], [LIMIT, WINDOW_MS]))
+def token_bucket(key: str, window_ms: int) -> bool:
+    return bool(take_token([key], [LIMIT, window_ms]))
 
 
-def leaky_bucket(key: str) -> bool:
-    wait_ms = int(join_queue([key], [LIMIT, WINDOW_MS]))
-    time.sleep(max(0, wait_ms) / 1000)
+def leaky_bucket(key: str, window_ms: int, wait: Callable[[float], None] = time.sleep) -> bool:
+    wait_ms = int(join_queue([key], [LIMIT, window_ms]))
+    if wait_ms >= 0:
+        wait(wait_ms / 1000)
     return wait_ms >= 0
 
 
-def check(allow: Callable[[str], bool]) -> None:
+def check(name: str, allow: Callable[[str, int], bool]) -> None:
     key = f"example:limit:{secrets.token_hex(8)}"
     with ThreadPoolExecutor(2 * LIMIT) as threads:
-        admitted = sum(threads.map(allow, [key] * 2 * LIMIT))
-    # A bucket refills a little during the burst.
-    assert LIMIT <= admitted <= LIMIT + (4 if "bucket" in allow.__name__ else 0), admitted
+        assert sum(threads.map(lambda _: allow(key, HOUR_MS), range(2 * LIMIT))) == LIMIT
+    store.delete(key)
 
-    # A client that keeps knocking gets in again.
-    give_up = time.monotonic() + 2 * WINDOW_MS / 1000
-    while not allow(key):
+    # A client that has been refused and keeps knocking gets in again.
+    while allow(key, 1000):
+        pass
+    give_up = time.monotonic() + 60
+    while not allow(key, 1000):
         assert time.monotonic() < give_up
         time.sleep(0.02)
-    print(f"{allow.__name__} admitted {admitted} of {2 * LIMIT}, then recovered")
+    print(f"{name} admitted {LIMIT} of {2 * LIMIT}, then recovered")
 
 
 def main() -> None:
-    for limiter in (fixed_window, sliding_log, token_bucket, leaky_bucket):
-        check(limiter)
+    for limiter in (fixed_window, sliding_log, token_bucket):
+        check(limiter.__name__, limiter)
+
+    waits: list[float] = []
+    check("leaky_bucket", lambda key, window_ms: leaky_bucket(key, window_ms, waits.append))
+    # The last of the burst was told to wait for most of the hour.
+    assert max(waits) > 0.8 * HOUR_MS / 1000
 
 
 if __name__ == "__main__":

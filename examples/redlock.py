@@ -5,6 +5,7 @@ REDIS_URLS lists the servers, separated by spaces. The check pauses three of the
 
 import contextlib
 import os
+import random
 import secrets
 import time
 from dataclasses import dataclass
@@ -50,26 +51,40 @@ def release(lease: Lease) -> None:
             server.eval(UNLOCK, 1, lease.key, lease.owner)
 
 
+def acquire_within(seconds: float, key: str, ttl: float) -> Lease:
+    """A try can fail because a server was slow. Random pauses keep rivals from splitting votes."""
+    give_up = time.monotonic() + seconds
+    while not (lease := acquire(key, ttl)):
+        if time.monotonic() > give_up:
+            raise TimeoutError(key)
+        time.sleep(random.uniform(0.05, 0.2))
+    return lease
+
+
 def main() -> None:
-    key = f"example:redlock:{secrets.token_hex(8)}"
-    lease = acquire(key, ttl=30)
-    assert lease is not None
-    assert acquire(key, ttl=30) is None
+    admins = [redis.Redis.from_url(url) for url in URLS.split()]
+    first, second, third = (f"example:redlock:{secrets.token_hex(8)}" for _ in range(3))
+    lease = acquire_within(60, first, ttl=30)
+    assert acquire(first, ttl=30) is None
     release(lease)
 
-    for server in servers[:2]:
-        server.client_pause(10_000, all=False)
-    lease = acquire(key, ttl=30)
-    assert lease is not None
-    assert lease.valid_until - time.monotonic() < 29.5
-    release(lease)
+    try:
+        for admin in admins[:2]:
+            admin.client_pause(120_000, all=False)
+        lease = acquire_within(60, second, ttl=30)
+        assert lease.valid_until - time.monotonic() < 29.5
+        release(lease)
 
-    servers[2].client_pause(10_000, all=False)
-    assert acquire(key, ttl=30) is None
-    assert not any(server.exists(key) for server in servers[3:])
-
-    for server in servers[:3]:
-        server.client_unpause()
+        admins[2].client_pause(120_000, all=False)
+        assert acquire(third, ttl=30) is None
+        # The two votes that it got are given back well before they would expire.
+        give_up = time.monotonic() + 15
+        while any(admin.exists(third) for admin in admins[3:]):
+            assert time.monotonic() < give_up
+            time.sleep(0.05)
+    finally:
+        for admin in admins:
+            admin.client_unpause()
     print("the lock was granted with two of five servers stalled, and refused with three")
 
 

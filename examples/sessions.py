@@ -8,7 +8,7 @@ import time
 import redis
 
 URL = os.getenv("REDIS_URL", "redis://127.0.0.1:6379")
-IDLE_SECONDS = 2
+IDLE_SECONDS = 1800
 
 
 class WebServer:
@@ -32,9 +32,15 @@ class WebServer:
 def main() -> None:
     first, second = WebServer(), WebServer()
     active, idle = first.log_in("ada"), first.log_in("grace")
-    for _ in range(5):
-        time.sleep(IDLE_SECONDS / 4)
-        assert second.user_of(active) == "ada"
+    store = first.store
+    assert 0 < store.ttl(f"example:session:{idle}") <= IDLE_SECONDS
+
+    # Skip ahead, to when one session has half of its time left and the other none.
+    store.expire(f"example:session:{active}", IDLE_SECONDS // 2)
+    store.pexpire(f"example:session:{idle}", 1)
+    time.sleep(0.01)
+    assert second.user_of(active) == "ada"
+    assert store.ttl(f"example:session:{active}") > IDLE_SECONDS // 2
     assert second.user_of(idle) is None
 
     second.log_out(active)

@@ -9,6 +9,8 @@ const { FlowProducer, Queue, QueueEvents, Worker } = require("bullmq");
 const { hostname: host, port } = new URL(process.env.REDIS_URL);
 const options = { connection: { host, port: Number(port) } };
 const THUMBNAILS = 300;
+// How long an idle worker blocks before it looks for jobs by itself.
+const BLOCK_SECONDS = 60;
 
 async function submit() {
   const images = new Queue("images", options);
@@ -43,7 +45,8 @@ async function workOnImages() {
     echo: (job) => job.data,
   };
   const handle = async (job) => handlers[job.name](job);
-  const workers = [1, 2, 3].map(() => new Worker("images", handle, { ...options, concurrency: 4 }));
+  const settings = { ...options, concurrency: 4, drainDelay: BLOCK_SECONDS };
+  const workers = [1, 2, 3].map(() => new Worker("images", handle, settings));
   const queue = new Queue("images", options);
   const unfinished = ["waiting", "active", "delayed", "waiting-children"];
   await until(async () => (await queue.getJobCountByTypes(...unfinished)) === 0);
@@ -55,10 +58,11 @@ async function workOnImages() {
   assert.deepEqual((await queue.getFailed()).map((job) => job.id), ["broken"]);
 
   // The workers are blocked by now, so this job has to wake one.
-  const events = new QueueEvents("images", options);
+  // Reading events from the start misses none that come before the first read.
+  const events = new QueueEvents("images", { ...options, lastEventId: "0" });
   await events.waitUntilReady();
   const job = await queue.add("echo", { text: "żółć" });
-  assert.deepEqual(await job.waitUntilFinished(events, 4000), { text: "żółć" });
+  assert.deepEqual(await job.waitUntilFinished(events, (BLOCK_SECONDS / 2) * 1000), { text: "żółć" });
   await Promise.all([...workers, events, queue].map((each) => each.close()));
 }
 

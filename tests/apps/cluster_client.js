@@ -10,7 +10,7 @@ const { Cluster } = require("ioredis");
 const NAMES = ["{a}", "{b}", "{c}"];
 
 async function main() {
-  const options = { shardedSubscribers: true, maxRedirections: 200 };
+  const options = { shardedSubscribers: true, maxRedirections: 1000 };
   const store = new Cluster([process.env.REDIS_URL], options);
   // The library reports each failed connection to a dead node, and then recovers.
   store.on("error", () => {});

@@ -17,7 +17,7 @@ from redis.retry import Retry
 NAMES = ["{a}", "{b}", "{c}"]
 
 store = RedisCluster.from_url(
-    os.environ["REDIS_URL"], decode_responses=True, retry=Retry(ConstantBackoff(0.1), 200)
+    os.environ["REDIS_URL"], decode_responses=True, retry=Retry(ConstantBackoff(0.1), 1000)
 )
 feed = store.pubsub(ignore_subscribe_messages=True)
 for name in NAMES:

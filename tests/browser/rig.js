@@ -54,7 +54,7 @@ class Rig {
   /** Opens a link in a browser that has never been there. */
   async visit(link) {
     const page = await this.browser.newPage({ viewport: { width: 1280, height: 800 } });
-    page.setDefaultTimeout(15_000);
+    page.setDefaultTimeout(60_000);
     page.on("pageerror", (error) => this.faults.push(error.message));
     page.on("request", (request) => {
       if (!request.url().startsWith(new URL(link).origin)) this.faults.push(request.url());

@@ -3,10 +3,12 @@
 //! `MOOLI_KILL_ROUNDS` sets the number of kills. Each writer makes numbered steps
 //! that are not idempotent, so a lost write and a repeated one both show.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 use std::{io, thread};
 
-use mooli_testkit::{Client, Server, Value, setting};
+use mooli_testkit::{Client, Server, Value, setting, wait_until};
 
 use crate::{files, mooli, pad};
 
@@ -81,13 +83,14 @@ const WRITERS: [Writer; 4] = [
     },
 ];
 
-/// Writes until the connection breaks, and returns the last step that was acknowledged.
-fn write_until_killed(writer: &Writer, mut client: Client, mut acknowledged: i64) -> i64 {
+/// Writes until the connection breaks, and notes the last step that was acknowledged.
+fn write_until_killed(writer: &Writer, mut client: Client, acknowledged: &AtomicI64) {
     loop {
-        let steps = (acknowledged + 1..=acknowledged + writer.depth).flat_map(writer.step);
-        let Ok(replies) = client.try_pipeline(steps) else { return acknowledged };
+        let last = acknowledged.load(Ordering::Relaxed);
+        let steps = (last + 1..=last + writer.depth).flat_map(writer.step);
+        let Ok(replies) = client.try_pipeline(steps) else { return };
         assert!(!replies.iter().any(Value::is_error), "{replies:?}");
-        acknowledged += writer.depth;
+        acknowledged.store(last + writer.depth, Ordering::Relaxed);
     }
 }
 
@@ -110,18 +113,22 @@ fn no_acknowledged_write_is_lost_or_applied_twice() {
     for round in 0..rounds {
         let policy = ["everysec", "always", "no"][rng.usize(..3)];
         assert_eq!(server.client().run(&format!("CONFIG SET appendfsync {policy}")), "OK");
-        let acknowledged = thread::scope(|scope| {
-            let writing = std::array::from_fn::<_, { WRITERS.len() }, _>(|index| {
-                let client = server.client();
-                scope.spawn(move || write_until_killed(&WRITERS[index], client, made[index]))
-            });
-            let command = ["BGSAVE", "BGREWRITEAOF", "SAVE", "PING"][rng.usize(..4)];
-            let (client, pause) = (server.client(), Duration::from_millis(rng.u64(1..20)));
-            scope.spawn(move || keep_saving(client, command, pause));
-            thread::sleep(Duration::from_micros(rng.u64(5_000..120_000)));
-            server.kill();
-            writing.map(|writer| writer.join().unwrap())
+        let acknowledged = made.map(|steps| Arc::new(AtomicI64::new(steps)));
+        let writing = std::array::from_fn::<_, { WRITERS.len() }, _>(|index| {
+            let (client, acknowledged) = (server.client(), acknowledged[index].clone());
+            thread::spawn(move || write_until_killed(&WRITERS[index], client, &acknowledged))
         });
+        let command = ["BGSAVE", "BGREWRITEAOF", "SAVE", "PING"][rng.usize(..4)];
+        let (client, pause) = (server.client(), Duration::from_millis(rng.u64(1..20)));
+        thread::spawn(move || keep_saving(client, command, pause));
+        let latest = || acknowledged.each_ref().map(|steps| steps.load(Ordering::Relaxed));
+        wait_until("each writer has made a step", || {
+            latest().into_iter().zip(made).all(|(now, before)| now > before)
+        });
+        thread::sleep(Duration::from_micros(rng.u64(..120_000)));
+        server.kill();
+        writing.into_iter().for_each(|writer| writer.join().unwrap());
+        let acknowledged = latest();
         during_save += u64::from(files(&server).contains(&"dump.rdb.tmp".into()));
 
         server.restart();
@@ -134,5 +141,5 @@ fn no_acknowledged_write_is_lost_or_applied_twice() {
         assert_eq!(client.run("EXISTS padding:0 padding:2999"), 2);
     }
     println!("{rounds} kills, {during_save} during a save; steps made: {made:?}");
-    assert!(made.iter().all(|&steps| steps > 0) && (during_save > 0 || rounds < 50));
+    assert!(during_save > 0 || rounds < 50);
 }

@@ -1,5 +1,6 @@
 //! Contended locks: none has two holders inside its TTL, and no token goes back.
 
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ pub fn work(run: &Run, mut router: Router, mut rng: Rng) -> Vec<Grant> {
             until_ns = until_ns.min(run.now_ns());
             attempt(&mut router, &format!("LOCK.RELEASE {key_and_owner}"));
         }
+        run.grants.fetch_add(1, Ordering::Relaxed);
         grants.push(Grant { lock, token: token.integer(), asked_ns, granted_ns, until_ns });
     }
     grants

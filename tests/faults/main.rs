@@ -10,12 +10,12 @@ mod nemesis;
 mod network;
 mod registers;
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use mooli_testkit::{Cluster, Program, Router, setting};
+use mooli_testkit::{Cluster, Program, Router, setting, wait_until};
 use nemesis::{Fault, Nemesis};
 use network::Network;
 
@@ -27,14 +27,13 @@ const LOCK_CLIENTS: u64 = 3;
 
 /// A client rests for up to this long between commands, which bounds their number.
 const MAX_REST_MS: u64 = 12;
-/// Clients stop by themselves after this much for each fault, whatever else happens.
-const TIME_PER_FAULT: Duration = Duration::from_secs(30);
 
-/// The time that all clients share, and when they stop.
+/// The time that all clients share, when they stop, and how much they have got done.
 struct Run {
     started: Instant,
-    limit: Duration,
     over: AtomicBool,
+    answers: AtomicUsize,
+    grants: AtomicUsize,
 }
 
 impl Run {
@@ -44,7 +43,7 @@ impl Run {
 
     fn goes_on(&self, rng: &mut Rng) -> bool {
         thread::sleep(Duration::from_millis(rng.u64(1..=MAX_REST_MS)));
-        !self.over.load(Ordering::Relaxed) && self.started.elapsed() < self.limit
+        !self.over.load(Ordering::Relaxed)
     }
 }
 
@@ -58,8 +57,12 @@ impl Drop for Ending<'_> {
 }
 
 /// Returns the violations among the registers, and those among the locks.
-fn endure(faults: &[Fault], settings: &[&str], mut rng: Rng) -> (Vec<String>, Vec<String>) {
-    let network = Network::new(NODES, TIME_PER_FAULT * (faults.len() as u32 + 10));
+fn endure(
+    network: &Network,
+    faults: &[Fault],
+    settings: &[&str],
+    mut rng: Rng,
+) -> (Vec<String>, Vec<String>) {
     let program = Program::mooli(env!("CARGO_BIN_EXE_mooli"));
     let timeout = NODE_TIMEOUT.as_millis().to_string();
     let common = ["--cluster-node-timeout", &timeout, "--cluster-require-full-coverage", "no"];
@@ -69,8 +72,8 @@ fn endure(faults: &[Fault], settings: &[&str], mut rng: Rng) -> (Vec<String>, Ve
 
     let addresses = cluster.addresses();
     let router = || Router::new(addresses.clone(), NODE_TIMEOUT);
-    let limit = TIME_PER_FAULT * faults.len() as u32;
-    let run = &Run { started: Instant::now(), limit, over: AtomicBool::new(false) };
+    let (over, answers, grants) = Default::default();
+    let run = &Run { started: Instant::now(), over, answers, grants };
     let (mut history, grants) = thread::scope(|scope| {
         let ending = Ending(run);
         let mut client = || (router(), rng.fork());
@@ -82,7 +85,11 @@ fn endure(faults: &[Fault], settings: &[&str], mut rng: Rng) -> (Vec<String>, Ve
             .map(|_| client())
             .map(|(router, rng)| scope.spawn(|| locks::work(run, router, rng)))
             .collect();
-        Nemesis::new(&mut cluster, &network, rng.fork()).inflict(faults);
+        Nemesis::new(&mut cluster, network, rng.fork()).inflict(faults);
+        wait_until("the clients have got enough done", || {
+            run.answers.load(Ordering::Relaxed) > 20 * faults.len()
+                && run.grants.load(Ordering::Relaxed) > faults.len()
+        });
         drop(ending);
         let history: Vec<_> = writers.into_iter().flat_map(|each| each.join().unwrap()).collect();
         let grants: Vec<_> = lockers.into_iter().flat_map(|each| each.join().unwrap()).collect();
@@ -92,7 +99,6 @@ fn endure(faults: &[Fault], settings: &[&str], mut rng: Rng) -> (Vec<String>, Ve
     let unknown = history.iter().filter(|operation| operation.returned.is_none()).count();
     let (commands, granted) = (history.len(), grants.len());
     println!("{commands} commands ({unknown} unanswered) and {granted} locks granted");
-    assert!(commands > 20 * faults.len() && granted > faults.len(), "the clients got little done");
     (registers::violations(history), locks::violations(grants))
 }
 
@@ -106,7 +112,7 @@ fn histories_stay_linearizable_and_locks_exclusive() {
         let count = setting("MOOLI_FAULTS", Fault::ALL.len() as u64) as usize;
         let mut faults: Vec<_> = Fault::ALL.into_iter().cycle().take(count).collect();
         rng.shuffle(&mut faults);
-        let (registers, locks) = endure(&faults, &[], rng);
+        let (registers, locks) = endure(&Network::new(NODES), &faults, &[], rng);
         let violations = [registers, locks].concat();
         assert!(
             violations.is_empty(),
@@ -122,8 +128,14 @@ fn histories_stay_linearizable_and_locks_exclusive() {
 fn the_same_check_fails_with_asynchronous_replication() {
     network::isolated(|| {
         let settings = ["--cluster-sync-replication", "no"];
-        let (registers, _) = endure(&[Fault::DeposePrimary; 2], &settings, Rng::with_seed(1));
-        println!("{} keys have a history that is not linearizable", registers.len());
-        assert!(!registers.is_empty());
+        let network = Network::new(NODES);
+        // A write is lost only if one reaches the primary between the cut and the end of its lease.
+        let loses_a_write = |seed| {
+            let faults = [Fault::DeposePrimary; 2];
+            let (registers, _) = endure(&network, &faults, &settings, Rng::with_seed(seed));
+            println!("{} keys have a history that is not linearizable", registers.len());
+            !registers.is_empty()
+        };
+        assert!((1..=5).any(loses_a_write));
     });
 }

@@ -1,10 +1,12 @@
 //! The faults, one after another. The next often begins before the cluster has recovered.
+//!
+//! With a node timeout this short, a busy machine adds failovers of its own at any time.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use mooli_testkit::{Cluster, SLOTS, wait_until};
+use mooli_testkit::{Client, Cluster, SLOTS, wait_until};
 
 use crate::network::Network;
 use crate::registers::{TAGS, tag};
@@ -87,13 +89,10 @@ impl<'a> Nemesis<'a> {
                 let other = &rest[self.rng.usize(..rest.len() - 1)..];
                 self.partition(one, other);
             }
-            Fault::MoveSlotByKeys => {
-                let (_, target) = self.ends_of_a_move(slot);
-                self.cluster.move_slot(slot, target);
-            }
+            Fault::MoveSlotByKeys => self.move_by_keys(slot),
             Fault::MoveSlotAtomically => {
                 let (source, _) = self.start_migration(slot);
-                println!("{:>11}{}", "", self.cluster.await_migrations(source)[0]);
+                println!("{:>11}{}", "", self.cluster.await_migrations(source).join(", "));
             }
             Fault::InterruptMigration => {
                 let ends = self.start_migration(slot);
@@ -133,13 +132,17 @@ impl<'a> Nemesis<'a> {
         self.cluster.wait_until_whole();
         let primary = self.cluster.primary_of(slot);
         let others = all_but(primary);
-        let (mut witness, id) =
-            (self.cluster.nodes[others[0]].client(), self.cluster.ids[primary].clone());
+        let (witness, id) =
+            (self.cluster.nodes[others[0]].address(), self.cluster.ids[primary].clone());
         self.network.cut(&[primary], &others, || {
             // None takes over if it was delisted an instant before the cut.
             let started = Instant::now();
             wait_until("a replica has taken over", || {
-                let ranges = witness.run("CLUSTER SLOTS");
+                let Ok(ranges) =
+                    Client::at(witness).and_then(|mut it| it.try_call(&["CLUSTER", "SLOTS"]))
+                else {
+                    return false;
+                };
                 let mut owners = ranges.items().iter().map(|range| &range.items()[2].items()[2]);
                 thread::sleep(NODE_TIMEOUT / 10);
                 owners.all(|owner| *owner != id.as_str()) || started.elapsed() > 10 * NODE_TIMEOUT
@@ -148,20 +151,39 @@ impl<'a> Nemesis<'a> {
         });
     }
 
-    /// The primary of `slot` and another, once nothing else is going on.
-    fn ends_of_a_move(&mut self, slot: usize) -> (usize, usize) {
+    /// A slot that never moves, of a shard that lacks `slot`, once nothing else is going on.
+    fn destination(&mut self, slot: usize) -> usize {
         (0..NODES).for_each(|node| _ = self.cluster.await_migrations(node));
-        self.cluster.wait_until_whole();
-        let source = self.cluster.primary_of(slot);
-        let primaries = (0..SHARDS).map(|shard| self.cluster.primary_of(shard * SLOTS / SHARDS));
-        let others: Vec<_> = primaries.filter(|&node| node != source).collect();
-        (source, others[self.rng.usize(..others.len())])
+        let mut others = Vec::new();
+        wait_until("the primaries hold still", || {
+            self.cluster.wait_until_whole();
+            let source = self.cluster.primary_of(slot);
+            others = (0..SHARDS).map(|shard| shard * SLOTS / SHARDS).collect();
+            others.retain(|&fixed| self.cluster.primary_of(fixed) != source);
+            others.len() < SHARDS
+        });
+        others[self.rng.usize(..others.len())]
+    }
+
+    /// After a failover, the move goes on between the new primaries.
+    fn move_by_keys(&mut self, slot: usize) {
+        let destination = self.destination(slot);
+        wait_until("the slot has moved", || {
+            self.cluster.wait_until_whole();
+            let [source, target] = [slot, destination].map(|slot| self.cluster.primary_of(slot));
+            let attempt = || self.cluster.try_move_slot(slot, source, target);
+            source == target || attempt().inspect_err(|error| println!("{error}")).is_ok()
+        });
     }
 
     fn start_migration(&mut self, slot: usize) -> (usize, usize) {
-        let (source, target) = self.ends_of_a_move(slot);
-        assert_eq!(self.cluster.start_migration(slot..=slot, target), "OK");
-        (source, target)
+        let mut ends = [0; 2];
+        wait_until("a migration has started", || {
+            ends = [slot, self.destination(slot)].map(|slot| self.cluster.primary_of(slot));
+            let reply = self.cluster.try_start_migration(slot..=slot, ends[0], ends[1]);
+            reply.is_ok_and(|reply| reply == "OK")
+        });
+        ends.into()
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::net::Ipv4Addr;
 use std::process::{Child, Command};
-use std::time::Duration;
 use std::{env, fs, thread};
 
 use mooli_testkit::{Server, wait_until};
@@ -46,16 +45,15 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(hosts: usize, lifetime: Duration) -> Self {
+    pub fn new(hosts: usize) -> Self {
         run("ip link set dev lo up");
         run("ip link add name hub up type bridge");
         run("ip address add 10.77.0.1/24 dev hub");
         let mut network = Self { keepers: Vec::new() };
         let namespace = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/net")).unwrap();
         for host in 0..hosts {
-            let seconds = lifetime.as_secs().to_string();
             let keeper =
-                Command::new("unshare").args(["--net", "sleep", &seconds]).spawn().unwrap();
+                Command::new("unshare").args(["--net", "sleep", "infinity"]).spawn().unwrap();
             let pid = network.keepers.push_mut(keeper).id().to_string();
             wait_until("the host has a namespace", || namespace(&pid) != namespace("self"));
             run(&format!("ip link add name port{host} type veth peer name eth0 netns {pid}"));

@@ -5,6 +5,7 @@
 //! write that is lost at any time shows.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 
 use fastrand::Rng;
 use mooli_testkit::linearizable::{Operation, is_linearizable};
@@ -80,6 +81,7 @@ fn perform(run: &Run, router: &mut Router, key: u64, call: Call) -> Option<Opera
         Call::Set(_) | Call::SetNx(_) => Some(0),
         Call::Incr => Some(reply.integer()),
     });
+    run.answers.fetch_add(reply.is_some().into(), Ordering::Relaxed);
     let (returned, what) = (reply.map(|_| run.now_ns()), Step { key, call, reply });
     (reply.is_some() || !matches!(call, Call::Get)).then_some(Operation { called, returned, what })
 }

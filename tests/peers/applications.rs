@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use mooli_testkit::{Program, Server};
+use mooli_testkit::{Cluster, Program, Server};
 
 use crate::mooli;
 
@@ -52,7 +52,7 @@ fn every_example_checks_out() {
 #[test]
 #[ignore = "needs Python: run scripts/test-peers"]
 fn every_cluster_example_checks_out() {
-    run_examples(&crate::cluster::start(3, 1).nodes, "examples/cluster");
+    run_examples(&Cluster::start(&mooli(), 3, 1, Cluster::STEADY).nodes, "examples/cluster");
 }
 
 fn run_examples(servers: &[Server], folder: &str) {

@@ -22,7 +22,7 @@ const WRITES: &[&str] = &[
     "SPOP e#",
     "ZINCRBY z# # m#",
     "HSET h# f# #",
-    "HPEXPIRE h# 100000 FIELDS 1 f#",
+    "HEXPIRE h# 100000 FIELDS 1 f#",
     "XADD x# MAXLEN 9 * f #",
     "PFADD p# #",
     "SELECT #",
@@ -63,8 +63,7 @@ fn every_round_ends_with_equal_data_and_resumes_where_it_can() {
     let (rounds, seed) = (setting("MOOLI_ROUNDS", 12), setting("MOOLI_SEED", 1));
     let rng = &mut Rng::with_seed(seed);
     // A server starts as a replica of nobody, so that only the test moves its offset.
-    let args =
-        ["--save", "3600 1", "--repl-ping-replica-period", "3600", "--replicaof", "127.0.0.1", "0"];
+    let args = ["--save", "3600 1", "--replicaof", "127.0.0.1", "0"];
     let mut servers = [(); 3].map(|()| start(&args));
     servers[0].client().run("REPLICAOF NO ONE");
     servers[1..].iter().for_each(|replica| replica.follow(&servers[0]));

@@ -17,10 +17,13 @@ fn program() -> Program {
     Program::mooli(env!("CARGO_BIN_EXE_mooli"))
 }
 
+/// A primary's pings would move its offset at a time that no test chooses.
+const NO_PINGS: &[&str] = &["--repl-ping-replica-period", "3600", "--repl-timeout", "7200"];
+
 /// A server that keeps no files, unless `args` say so.
 #[track_caller]
 fn start(args: &[&str]) -> Server {
-    Server::start(program(), &[&["--save", "", "--io-threads", "2"], args].concat())
+    Server::start(program(), &[&["--save", "", "--io-threads", "2"], NO_PINGS, args].concat())
 }
 
 #[track_caller]
@@ -40,7 +43,7 @@ fn embedded() -> (Instance, u16) {
         appendonly: false,
         dir: tempfile::env::temp_dir(),
         dbfilename: format!("absent-{port}"),
-        ..Config::default()
+        ..Config::from_args(NO_PINGS).unwrap()
     };
     let (instance, loading) = Instance::start(config).unwrap();
     loading.wait().unwrap();

@@ -52,7 +52,7 @@ fn waitaof_counts_a_write_from_before_the_log_was_switched_on() {
     client.run("SET k 1");
     client.run("CONFIG SET appendonly yes");
     wait_until("the log is in force", || client.info("aof_rewrite_in_progress") == "0");
-    assert_eq!(client.run("WAITAOF 1 0 5000").items()[0].integer(), 1);
+    assert_eq!(client.run("WAITAOF 1 0 0").items()[0].integer(), 1);
 }
 
 #[test]
@@ -73,8 +73,11 @@ fn a_reply_waits_for_the_required_replicas_and_dies_with_the_role() {
     let (primary, replica) = (Replication::of(&first.engine), Replication::of(&second.engine));
     let mut client = Client::tcp(port).unwrap();
     let assert_held = |client: &mut Client| {
+        let before = primary.progress().applied;
+        client.send(&["INCR", "counter"]);
+        wait_until("the write has run", || primary.progress().applied > before);
         client.set_timeout(Duration::from_millis(100));
-        assert!(client.try_call(&["INCR", "counter"]).is_err());
+        assert!(client.try_read().is_err());
         client.set_timeout(Duration::from_secs(60));
     };
     primary.require(vec!["b:1".into()]);

@@ -3,13 +3,13 @@
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
-use mooli_testkit::free_port;
+use mooli_testkit::{free_port, wait_until};
 
 use crate::start;
 
 fn get(port: u16, path: &str) -> io::Result<String> {
     let (mut stream, mut response) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-    write!(stream, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n")?;
+    stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").as_bytes())?;
     stream.read_to_string(&mut response)?;
     Ok(response)
 }
@@ -32,6 +32,6 @@ fn the_endpoint_reports_info_and_follows_config_set() {
     assert!(taken.error().contains("'metrics-port') - Unable to listen"));
     assert!(get(port, "/metrics").is_ok());
     assert_eq!(client.run(&format!("CONFIG SET metrics-port {other}")), "OK");
-    assert!(get(port, "/metrics").is_err());
+    wait_until("the old port is closed", || get(port, "/metrics").is_err());
     assert!(get(other, "/metrics?x=1").unwrap().contains("mooli_connected_clients "));
 }

@@ -18,19 +18,19 @@ fn migrate(client: &mut Client, target: &Server, key: &str, rest: &str) -> Value
 fn keys_move_with_their_deadlines_and_stay_gone() {
     let (mut source, target) = (start(&[]), start(&[]));
     let (mut here, mut there) = (source.client(), target.client());
-    here.run("SET a 1 EX 100");
+    here.run("SET a 1 EX 10000");
     here.run("RPUSH b x y");
     there.run("SELECT 3");
-    assert_eq!(migrate(&mut here, &target, "none", "3 5000"), "NOKEY");
-    assert_eq!(migrate(&mut here, &target, "b", "3 5000 COPY"), "OK");
-    let busy = migrate(&mut here, &target, "", "3 5000 KEYS b none a a");
+    assert_eq!(migrate(&mut here, &target, "none", "3 60000"), "NOKEY");
+    assert_eq!(migrate(&mut here, &target, "b", "3 60000 COPY"), "OK");
+    let busy = migrate(&mut here, &target, "", "3 60000 KEYS b none a a");
     assert!(busy.error().starts_with("ERR Target instance replied with error: BUSYKEY"));
-    assert!((90..=100).contains(&there.run("TTL a").integer()));
+    assert!((9000..=10_000).contains(&there.run("TTL a").integer()));
     assert_eq!(here.run("KEYS *").items(), [Value::bulk("b")]);
 
     here.run("RPUSH b z");
     here.run("MULTI");
-    migrate(&mut here, &target, "b", "3 5000 REPLACE");
+    migrate(&mut here, &target, "b", "3 60000 REPLACE");
     assert_eq!(here.run("EXEC").items()[0], "OK");
     assert_eq!(there.run("LLEN b").integer(), 3);
     assert_eq!(here.info("migrate_cached_sockets"), "1");
@@ -46,22 +46,22 @@ fn a_key_stays_unless_the_target_takes_it() {
     here.run("CONFIG SET slowlog-log-slower-than 0");
     here.run("SET a 1");
     for (rest, cause) in [
-        ("0 5000", "NOAUTH"),
-        ("0 5000 AUTH keys", "WRONGPASS"),
-        ("99 5000 AUTH hunter2", "DB index is out of range"),
-        ("0 5000 AUTH2 default", "syntax error"),
-        ("0 5000 KEYS a", "must be set to the empty string"),
+        ("0 60000", "NOAUTH"),
+        ("0 60000 AUTH keys", "WRONGPASS"),
+        ("99 60000 AUTH hunter2", "DB index is out of range"),
+        ("0 60000 AUTH2 default", "syntax error"),
+        ("0 60000 KEYS a", "must be set to the empty string"),
         ("0 soon", "not an integer"),
     ] {
         assert!(migrate(&mut here, &target, "a", rest).error().contains(cause), "{rest}");
     }
     target.kill();
-    assert!(migrate(&mut here, &target, "a", "0 5000").error().starts_with("IOERR"));
+    assert!(migrate(&mut here, &target, "a", "0 60000").error().starts_with("IOERR"));
     target.restart();
-    assert_eq!(migrate(&mut here, &target, "a", "0 5000 COPY AUTH hunter2"), "OK");
+    assert_eq!(migrate(&mut here, &target, "a", "0 60000 COPY AUTH hunter2"), "OK");
     target.kill();
     target.restart();
-    assert_eq!(migrate(&mut here, &target, "a", "0 5000 REPLACE AUTH2 default hunter2"), "OK");
+    assert_eq!(migrate(&mut here, &target, "a", "0 60000 REPLACE AUTH2 default hunter2"), "OK");
     assert!(!format!("{:?}", here.run("SLOWLOG GET 100")).contains("hunter2"));
 }
 

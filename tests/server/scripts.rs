@@ -59,18 +59,24 @@ fn stopping_during_an_endless_script_keeps_what_came_before_and_none_of_it() {
 fn without_a_log_a_signal_waits_for_a_script_that_has_written() {
     let args = ["--appendonly", "no", "--busy-reply-threshold", "10"];
     let mut server = crate::start(&args);
-    let script = "redis.call('SET', 'kept', 'half') local start = os.clock() \
-        repeat until os.clock() - start > 1 redis.call('SET', 'kept', 'whole')";
+    let put_off_stop = |server: &Server| {
+        server.signal(libc::SIGTERM);
+        wait_until("the stop is put off", || server.output().contains("when the script ends"));
+    };
+    let script = "redis.call('SET', 'kept', 'half') \
+        repeat until redis.call('PUBSUB', 'NUMSUB', 'hold')[2] == 0 \
+        redis.call('SET', 'kept', 'whole')";
+    let mut holder = server.client();
+    holder.run("SUBSCRIBE hold");
     let _runner = spin(&server, script);
-    assert!(server.stop().success(), "{}", server.output());
+    put_off_stop(&server);
+    drop(holder);
+    assert!(server.wait().success(), "{}", server.output());
     server.restart();
     assert_eq!(server.client().run("GET kept").text(), "whole");
 
     let _runner = spin(&server, "redis.call('SET', 'kept', 'half') while true do end");
-    let warnings = |server: &Server| server.output().matches("when the script ends").count();
-    let earlier = warnings(&server);
-    server.signal(libc::SIGTERM);
-    wait_until("the stop is put off", || warnings(&server) > earlier);
+    put_off_stop(&server);
     server.client().send(&["SHUTDOWN", "NOSAVE"]);
     assert!(server.wait().success(), "{}", server.output());
     server.restart();

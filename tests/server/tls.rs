@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mooli_testkit::{Client, Cluster, Server, Value, encode, free_port};
+use mooli_testkit::{Client, Cluster, Server, Value, encode, free_port, wait_until};
 use rustls::version::{TLS12, TLS13};
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned, SupportedProtocolVersion,
@@ -147,10 +147,13 @@ fn a_cluster_runs_over_tls_and_keeps_out_nodes_of_another_authority() {
     let node = |authority: &Authority| {
         let settings = format!(
             "--tls-port {} --tls-cert-file cert --tls-key-file key --tls-ca-cert-file ca \
-             --tls-auth-clients no --tls-cluster yes --tls-replication yes --cluster-node-timeout 2000",
+             --tls-auth-clients no --tls-cluster yes --tls-replication yes",
             free_port()
         );
-        let server = Cluster::node(&program(), &settings.split(' ').collect::<Vec<_>>());
+        let server = Cluster::node(
+            &program(),
+            &[Cluster::STEADY, &settings.split(' ').collect::<Vec<_>>()].concat(),
+        );
         authority.equip(&server.dir());
         fs::write(server.dir().join("ca"), ours.0.pem()).unwrap();
         server
@@ -162,6 +165,6 @@ fn a_cluster_runs_over_tls_and_keeps_out_nodes_of_another_authority() {
 
     cluster.adopt(node(&theirs));
     cluster.nodes[2].client().call(&["CLUSTER", "MEET", "127.0.0.1", &tls_port, &bus_port]);
+    wait_until("it is refused", || cluster.nodes[0].output().contains("invalid peer certificate"));
     assert_eq!(cluster.nodes[0].client().run("CLUSTER NODES").text().lines().count(), 2);
-    assert!(cluster.nodes[0].output().contains("invalid peer certificate"));
 }

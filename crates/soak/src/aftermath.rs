@@ -95,15 +95,6 @@ fn memory_besides_data(server: &Server) -> usize {
     bytes.max(0) as usize
 }
 
-/// A run in which one of these never happened has not tested it.
-pub fn check_everything_ran(primary: &Server) {
-    let info = Info::of(primary);
-    let events = ["evicted_keys", "expired_keys", "expired_subkeys", "rdb_saves", "aof_rewrites"];
-    for event in events.into_iter().chain(["sync_partial_ok"]) {
-        assert!(info.number(event) > 0.0, "{event} is still zero");
-    }
-}
-
 /// Lets the data come to rest, with nothing more to evict or expire.
 pub fn settle(primary: &Server, replica: &Server) {
     for server in [primary, replica] {

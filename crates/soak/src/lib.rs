@@ -71,9 +71,12 @@ pub fn run(plan: &Plan) {
     actors::fill_cache(plan, &primary);
     replica.catch_up(&primary);
     let stage = Stage::new(plan, &primary, &replica);
-    let windows = stage.perform(actors::ALL, monitor::watch);
+    let windows = stage.perform(actors::ALL, |stage| {
+        let windows = monitor::watch(stage);
+        monitor::await_every_event(stage);
+        windows
+    });
 
-    aftermath::check_everything_ran(&primary);
     aftermath::settle(&primary, &replica);
     base[0].await_return("primary", &primary);
     base[1].await_return("replica", &replica);

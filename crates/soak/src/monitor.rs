@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use mooli_testkit::{Server, Value};
+use mooli_testkit::{Server, Value, wait_until};
 
 use crate::MB;
 use crate::drift::{Window, median};
@@ -47,6 +47,17 @@ pub fn watch(stage: &Stage) -> Vec<Window> {
         last = now;
     }
     windows
+}
+
+/// A run in which one of these never happened has not tested it, so a slow one goes on for longer.
+pub fn await_every_event(stage: &Stage) {
+    let events = ["evicted_keys", "expired_keys", "expired_subkeys", "rdb_saves", "aof_rewrites"];
+    for event in events.into_iter().chain(["sync_partial_ok"]) {
+        wait_until(&format!("{event} is above zero"), || {
+            stage.sleep_until(Instant::now() + Duration::from_millis(50));
+            Info::of(stage.primary).number(event) > 0.0
+        });
+    }
 }
 
 fn measure(stage: &Stage, before: &Info, after: &Info, length: Duration) -> Window {

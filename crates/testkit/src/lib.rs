@@ -21,6 +21,7 @@ mod client;
 mod cluster;
 mod dump;
 pub mod linearizable;
+mod ports;
 mod replication;
 mod router;
 mod server;
@@ -29,8 +30,9 @@ mod value;
 pub use client::{Client, Socket, encode};
 pub use cluster::{Cluster, SLOTS};
 pub use dump::{Dump, Record, dump};
+pub use ports::{free_port, reserve_port};
 pub use router::{Outcome, Router};
-pub use server::{Program, Server, free_port, wait_until};
+pub use server::{Program, Server, wait_until};
 pub use value::Value;
 
 /// A number from the environment, with which a test can be run longer or with another seed.

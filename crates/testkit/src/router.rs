@@ -9,7 +9,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use crate::{Client, Value};
+use crate::{Client, Value, wait_until};
 
 const MAX_REDIRECTIONS: usize = 5;
 
@@ -74,6 +74,17 @@ impl Router {
             return Outcome::Answered(reply);
         }
         Outcome::Unsent
+    }
+
+    /// Repeats a command until it succeeds, as after a failover.
+    #[track_caller]
+    pub fn insist(&mut self, line: &str) -> Value {
+        let mut reply = None;
+        wait_until(&format!("{line} succeeds"), || {
+            reply = self.try_run(line);
+            reply.is_some()
+        });
+        reply.expect("the wait ended")
     }
 
     /// The reply, unless it is an error or there is none.

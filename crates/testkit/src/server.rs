@@ -1,15 +1,16 @@
 //! Runs mooli, Redis or Valkey on a free loopback port in a temporary directory.
 
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use tempfile::TempDir;
 
-use crate::{Client, Value};
+use crate::{Client, Value, free_port};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -199,11 +200,17 @@ impl Server {
         self.wait()
     }
 
+    /// SIGSTOP is waited for, as other threads run on until the one that got it is scheduled.
     #[allow(unsafe_code)]
     pub fn signal(&self, signal: i32) {
         // SAFETY: `kill` touches no memory. The child is not reaped yet, so the ID is still its own.
         let result = unsafe { libc::kill(self.pid() as libc::pid_t, signal) };
         assert_eq!(result, 0, "signal {signal} is valid");
+        if signal == libc::SIGSTOP {
+            let child = Pid::from_child(self.child.as_ref().expect("the server is running"));
+            let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            waitid(WaitId::Pid(child), options).expect("the process is our child");
+        }
     }
 
     /// Waits for the server to exit by itself, as after SHUTDOWN.
@@ -234,12 +241,6 @@ impl Drop for Server {
             eprintln!("--- last output of {:?}\n{tail}", self.program.path());
         }
     }
-}
-
-/// A loopback port that was free a moment ago.
-pub fn free_port() -> u16 {
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|l| l.local_addr());
-    address.expect("loopback has a free port").port()
 }
 
 /// Polls `condition`, and panics if it stays false for two minutes.

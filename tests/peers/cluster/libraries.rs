@@ -6,17 +6,19 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use mooli_testkit::{Cluster, wait_until};
+
 use crate::applications::{PYTHON, command};
+use crate::mooli;
 
 fn survives(program: &[&str]) {
-    let mut cluster = super::start(3, 1);
+    let mut cluster = Cluster::start(&mooli(), 3, 1, Cluster::WATCHFUL);
     let mut command = command(&cluster.nodes, program);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut rounds = BufReader::new(child.stdout.take().unwrap()).lines();
     // The rounds are numbered by a key, so those after a change can be told from those before.
-    let mut goes_on = |cluster: &mooli_testkit::Cluster, what: &str| {
-        let owner = &cluster.nodes[cluster.primary_of(cluster.slot_of("round"))];
-        let next = owner.client().run("INCRBY round 0").integer() + 2;
+    let mut goes_on = |cluster: &Cluster, what: &str| {
+        let next = super::router(cluster).insist("INCRBY round 0").integer() + 2;
         let reached = rounds.any(|line| line.unwrap().parse::<i64>().unwrap() >= next);
         assert!(reached, "{program:?} ended {what}");
     };
@@ -30,7 +32,7 @@ fn survives(program: &[&str]) {
     goes_on(&cluster, "when a slot moved atomically");
     cluster.wait_until_whole();
     cluster.nodes[1].kill();
-    mooli_testkit::wait_until("a replica has taken over", || cluster.primary_of(a) == 4);
+    wait_until("a replica has taken over", || cluster.primary_of(a) == 4);
     goes_on(&cluster, "at a failover");
 
     drop(child.stdin.take());

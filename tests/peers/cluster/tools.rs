@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use mooli_testkit::{Cluster, Program, Router, wait_until};
+use mooli_testkit::{Cluster, Program, wait_until};
 
-use super::{NODE_TIMEOUT, SETTINGS};
 use crate::mooli;
 
 const KEYS: usize = 2000;
@@ -39,13 +38,13 @@ fn slots_of(cluster: &Cluster, node: usize) -> i64 {
 #[test]
 #[ignore = "needs valkey-cli: run scripts/test-peers"]
 fn valkey_cli_grows_repairs_and_shrinks_a_cluster() {
-    let node = || Cluster::node(&mooli(), SETTINGS);
+    let node = || Cluster::node(&mooli(), Cluster::STEADY);
     let mut cluster = Cluster::lone([(); 6].map(|()| node()));
     let addresses: Vec<_> = cluster.addresses().iter().map(ToString::to_string).collect();
     let seed = &addresses[0];
     manage(&format!("create {} --cluster-replicas 1", addresses.join(" ")));
     cluster.wait_until_whole();
-    let mut router = Router::new(cluster.addresses(), 10 * NODE_TIMEOUT);
+    let mut router = super::router(&cluster);
     (0..KEYS).for_each(|key| assert!(router.try_run(&format!("SET {key} {key}")).is_some()));
     let check = || {
         let report = manage(&format!("check {seed} --cluster-search-multiple-owners"));
@@ -93,7 +92,9 @@ fn valkey_cli_grows_repairs_and_shrinks_a_cluster() {
     manage(&format!("del-node {seed} {new}"));
     cluster.nodes.pop();
     cluster.wait_until_whole();
-    assert!(!cluster.nodes[1].client().run("CLUSTER NODES").text().contains(&new));
+    wait_until("all have forgotten it", || {
+        cluster.nodes.iter().all(|node| !node.client().run("CLUSTER NODES").text().contains(&new))
+    });
     check();
     for key in 0..KEYS {
         assert_eq!(router.try_run(&format!("GET {key}")).unwrap().text(), key.to_string());

@@ -1,7 +1,6 @@
 //! Plays an episode on both servers, finds its first difference, and shrinks it.
 
 use std::io;
-use std::time::Duration;
 
 use mooli_testkit::{Dump, Program, Record, Server, Value, dump, encode};
 
@@ -10,7 +9,6 @@ use super::episode::Episode;
 
 const SETTINGS: &[&str] = &["--save", "", "--appendonly", "no", "--hz", "500"];
 const CLEAN_SLATE: [&[&str]; 3] = [&["FLUSHALL"], &["SCRIPT", "FLUSH"], &["FUNCTION", "FLUSH"]];
-const PATIENCE: Duration = Duration::from_secs(20);
 const MOST_SHRINKING_PLAYS: usize = 400;
 
 pub struct Difference {
@@ -113,7 +111,6 @@ impl Referee {
 
 fn replies(server: &Server, episode: &Episode) -> io::Result<Vec<Value>> {
     let mut client = server.client();
-    client.set_timeout(PATIENCE);
     client.try_pipeline(CLEAN_SLATE)?;
     client.try_call(&["HELLO", if episode.resp3 { "3" } else { "2" }])?;
     let mut request = Vec::new();

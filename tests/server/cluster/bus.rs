@@ -5,9 +5,9 @@ use std::net::TcpStream;
 use std::thread;
 use std::time::Duration;
 
-use mooli_testkit::Cluster;
+use mooli_testkit::{Cluster, wait_until};
 
-use super::{bus_port, cluster, field, lone, meet};
+use super::{await_known, bus_port, cluster, field, lone, meet, settings};
 use crate::program;
 
 #[test]
@@ -17,6 +17,7 @@ fn the_bus_admits_only_nodes_that_share_the_secret() {
     let (first, locked) = (meet(&nodes[0]), meet(&nodes[4]));
     assert_eq!(nodes[4].client().run("ACL SETUSER default >password"), "OK");
     assert_eq!(nodes[1].client().run(&first), "OK");
+    await_known(&nodes[0], 2);
     thread::scope(|scope| {
         for (from, meeting) in [(&nodes[2], &first), (&nodes[3], &first), (&nodes[3], &locked)] {
             scope.spawn(move || {
@@ -25,9 +26,11 @@ fn the_bus_admits_only_nodes_that_share_the_secret() {
             });
         }
     });
+    wait_until("the refusals are logged", || {
+        nodes[0].output().contains("do not share a secret")
+            && nodes[4].output().contains("nodes need cluster-secret")
+    });
     assert_eq!(field(&nodes[0], "cluster_known_nodes"), "2");
-    assert!(nodes[0].output().contains("do not share a secret"));
-    assert!(nodes[4].output().contains("nodes need cluster-secret"));
 }
 
 #[test]
@@ -52,7 +55,8 @@ fn nonsense_on_the_bus_closes_that_link_only() {
 
 #[test]
 fn a_stalled_node_costs_a_publisher_bounded_memory() {
-    let cluster = Cluster::start(&program(), 2, 0, &["--cluster-link-sendbuf-limit", "1mb"]);
+    let cluster =
+        Cluster::start(&program(), 2, 0, &settings(&["--cluster-link-sendbuf-limit", "1mb"]));
     let leader = usize::from(field(&cluster.nodes[0], "cluster_raft_leader") == cluster.ids[1]);
     cluster.nodes[1 - leader].signal(libc::SIGSTOP);
     let (mut publisher, message) = (cluster.nodes[leader].client(), "x".repeat(1 << 20));

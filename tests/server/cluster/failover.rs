@@ -2,12 +2,13 @@
 
 use mooli_testkit::{Cluster, Server, wait_until};
 
-use super::{QUICK, cluster, fails, field, meet};
+use super::{await_known, cluster, fails, meet, node, settings};
 use crate::program;
 
 #[test]
 fn a_replica_takes_over_and_a_primary_that_lost_its_data_does_not_spread_that() {
-    let mut cluster = Cluster::start(&program(), 1, 2, &[QUICK, &["--save", ""]].concat());
+    let args = settings(&["--save", "", "--cluster-manual-failover-timeout", "120000"]);
+    let mut cluster = Cluster::start(&program(), 1, 2, &args);
     assert_eq!(cluster.nodes[0].client().run("SET kept 1"), "OK");
     let mut replica = cluster.nodes[1].client();
     fails(replica.run("GET kept"), "MOVED");
@@ -27,7 +28,7 @@ fn a_replica_takes_over_and_a_primary_that_lost_its_data_does_not_spread_that() 
 
 #[test]
 fn a_primary_that_was_paused_and_replaced_answers_nothing() {
-    let cluster = cluster(1, 2);
+    let cluster = Cluster::start(&program(), 1, 2, &settings(Cluster::WATCHFUL));
     let [mut reader, mut writer] = [0, 0].map(|at| cluster.nodes[at].client());
     assert_eq!([reader.run("SET key old"), writer.run("PING")], ["OK", "PONG"]);
     cluster.nodes[0].signal(libc::SIGSTOP);
@@ -57,9 +58,8 @@ fn a_whole_cluster_survives_being_killed() {
     cluster.wait_until_whole();
     assert_eq!(cluster.nodes[cluster.primary_of(5061)].client().run("GET bar"), "1");
 
-    cluster.adopt(Cluster::node(&program(), QUICK));
+    cluster.adopt(node(&[]));
     assert_eq!(cluster.nodes[3].client().run(&meet(&cluster.nodes[4])), "OK");
-    wait_until("the newcomer has a snapshot", || {
-        field(&cluster.nodes[4], "cluster_known_nodes") == "5"
-    });
+    // It can learn of the others only from a snapshot.
+    await_known(&cluster.nodes[4], 5);
 }

@@ -2,12 +2,11 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
 use std::process::{Command, Stdio};
 
-use mooli_testkit::{Client, Cluster, wait_until};
+use mooli_testkit::{Client, Cluster, reserve_port, wait_until};
 
-use super::{QUICK, fails, field, lone, meet};
+use super::{await_known, fails, field, lone, meet, node, settings};
 use crate::{program, refusal};
 
 #[test]
@@ -15,6 +14,7 @@ fn nodes_leave_and_come_back_but_two_clusters_never_merge() {
     let Cluster { nodes, ids } = lone(&[&[], &[], &[], &[]]);
     for (from, to) in [(0, 1), (2, 3)] {
         assert_eq!(nodes[from].client().run(&meet(&nodes[to])), "OK");
+        [from, to].iter().for_each(|&at| await_known(&nodes[at], 2));
     }
     fails(nodes[0].client().run(&meet(&nodes[2])), "ERR The nodes belong to different clusters");
 
@@ -22,6 +22,9 @@ fn nodes_leave_and_come_back_but_two_clusters_never_merge() {
     let staying = &nodes[5 - leaving];
     assert_eq!(staying.client().run(&format!("CLUSTER FORGET {}", ids[leaving])), "OK");
     assert_eq!(nodes[leaving].client().run("CLUSTER RESET"), "OK");
+    wait_until("the other has been elected", || {
+        field(staying, "cluster_raft_leader") == ids[5 - leaving]
+    });
     assert_eq!(staying.client().run("CLUSTER ADDSLOTS 7"), "OK");
 
     let mut mover = nodes[leaving].client();
@@ -31,12 +34,12 @@ fn nodes_leave_and_come_back_but_two_clusters_never_merge() {
     );
     fails(mover.run(&meet(&nodes[0])), "ERR Slot 7 is already busy");
     assert_eq!([mover.run("CLUSTER FLUSHSLOTS"), mover.run(&meet(&nodes[0]))], ["OK", "OK"]);
-    assert_eq!(field(&nodes[1], "cluster_known_nodes"), "3");
+    await_known(&nodes[1], 3);
 }
 
 #[test]
 fn a_file_of_version_1_is_read_and_others_are_refused() {
-    let mut node = Cluster::node(&program(), QUICK);
+    let mut node = node(&[]);
     let (path, fixture) = (node.dir().join("nodes.conf"), include_str!("nodes-v1.conf"));
     let redis = "07c37dfeb235213a872192d90877d0cd55635b91 :0@0 myself,master - 0 0 0 connected\n";
     let newer = fixture.replace("\"version\":1", "\"version\":2");
@@ -69,16 +72,15 @@ fn a_file_of_version_1_is_read_and_others_are_refused() {
 
 #[test]
 fn one_command_starts_a_cluster_and_later_resumes_it() {
-    let is_free = |port: u16| {
-        [port, port + 10_000].iter().all(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-    };
-    let ports = std::iter::repeat_with(|| fastrand::u16(10_000..20_000));
-    let port = ports.into_iter().find(|port| is_free(*port) && is_free(port + 1)).unwrap();
+    // The system never hands out ports as low as these and the bus's by itself.
+    let reserve =
+        |port: &u16| [0, 1, 10_000, 10_001].iter().all(|step| reserve_port(port + step).is_ok());
+    let port = std::iter::repeat_with(|| fastrand::u16(10_000..20_000)).find(reserve).unwrap();
     let dir = tempfile::tempdir().unwrap();
     for count in 1..=2 {
         let mut up = Command::new(program().path());
         up.args(["cluster", "up", "--shards", "2", "--replicas", "0", "--port", &port.to_string()])
-            .args(QUICK);
+            .args(settings(&[]));
         let mut up = up.current_dir(&dir).stdout(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(up.stdout.take().unwrap()).lines();
         let is_up = lines.any(|line| line.unwrap().starts_with("The cluster is up"));

@@ -4,17 +4,22 @@ use std::time::{Duration, Instant};
 
 use mooli_testkit::{Cluster, Router, dump, wait_until};
 
+use super::{field, settings};
+
 /// The slot of `{b}`, which the first of two shards has.
 const SLOT: usize = 3300;
 
-fn start() -> Cluster {
-    Cluster::start(&crate::program(), 2, 0, &["--io-threads", "2"])
+fn start(shards: usize) -> Cluster {
+    Cluster::start(&crate::program(), shards, 0, &settings(&["--io-threads", "2"]))
 }
 
 /// Starts a migration that cannot get anywhere until the target is sent SIGCONT.
 fn start_stuck(cluster: &Cluster) {
     let mut source = cluster.nodes[0].client();
     cluster.nodes[2].signal(libc::SIGSTOP);
+    wait_until("a running node leads", || {
+        cluster.ids[..2].contains(&field(&cluster.nodes[0], "cluster_raft_leader"))
+    });
     let command = format!("CLUSTER MIGRATESLOTS SLOTSRANGE {SLOT} {SLOT} NODE {}", cluster.ids[2]);
     assert_eq!(source.run(&command), "OK");
     wait_until("the snapshot has been taken", || {
@@ -22,15 +27,9 @@ fn start_stuck(cluster: &Cluster) {
     });
 }
 
-/// Three shards, so that changes can be agreed while the last is stopped.
-fn start_with_spare() -> Cluster {
-    let settings = ["--io-threads", "2", "--cluster-node-timeout", "5000"];
-    Cluster::start(&crate::program(), 3, 0, &settings)
-}
-
 #[test]
 fn every_kind_of_key_moves_and_outlives_a_crash() {
-    let mut cluster = start();
+    let mut cluster = start(2);
     let mut source = cluster.nodes[0].client();
     let large = "x".repeat(300_000);
     for command in [
@@ -65,7 +64,8 @@ fn every_kind_of_key_moves_and_outlives_a_crash() {
 
 #[test]
 fn writes_during_a_migration_follow_it_and_a_cancelled_one_leaves_nothing() {
-    let cluster = start_with_spare();
+    // With a third shard, changes can be agreed while the target is stopped.
+    let cluster = start(3);
     let [mut source, mut target] = [0, 2].map(|node| cluster.nodes[node].client());
     source.run("MSET {b}count 10 {b}gone 1");
     start_stuck(&cluster);
@@ -73,8 +73,8 @@ fn writes_during_a_migration_follow_it_and_a_cancelled_one_leaves_nothing() {
     assert_eq!(cluster.await_migrations(0), ["cancelled"]);
     assert_eq!(source.run("CLUSTER CANCELSLOTMIGRATIONS").error(), "ERR No migrations ongoing");
     source.run("DEL {b}gone");
-    source.run("SET {b}saved 1 PX 4000");
-    let deadline = Instant::now() + Duration::from_secs(4);
+    source.run("SET {b}saved 1 EX 8");
+    let deadline = Instant::now() + Duration::from_secs(8);
 
     start_stuck(&cluster);
     assert_eq!(source.run("PERSIST {b}saved").integer(), 1);
@@ -95,7 +95,7 @@ fn writes_during_a_migration_follow_it_and_a_cancelled_one_leaves_nothing() {
 
 #[test]
 fn a_migration_that_cannot_be_whole_fails_and_the_slot_stays() {
-    let cluster = start();
+    let cluster = start(2);
     let [mut source, mut target] = [0, 1].map(|node| cluster.nodes[node].client());
     let (own, other) = (&cluster.ids[0], &cluster.ids[1]);
     for (words, complaint) in [
@@ -121,7 +121,7 @@ fn a_migration_that_cannot_be_whole_fails_and_the_slot_stays() {
 
 #[test]
 fn the_keys_of_a_slot_that_has_left_are_dropped_even_after_a_crash() {
-    let mut cluster = start();
+    let mut cluster = start(2);
     let [mut source, mut target] = [0, 1].map(|node| cluster.nodes[node].client());
     source.run("SET b old");
     source.run("SET c stays");
@@ -147,8 +147,7 @@ fn the_keys_of_a_slot_that_has_left_are_dropped_even_after_a_crash() {
 
 #[test]
 fn a_new_primary_takes_no_slots_before_it_replicates() {
-    let settings = ["--io-threads", "1", "--cluster-node-timeout", "120000"];
-    let cluster = Cluster::start(&crate::program(), 2, 1, &settings);
+    let cluster = super::cluster(2, 1);
     let mut source = cluster.nodes[0].client();
     source.run("SET b 1");
     cluster.nodes[1].signal(libc::SIGSTOP);
@@ -165,7 +164,7 @@ fn a_new_primary_takes_no_slots_before_it_replicates() {
 /// on, the clocks alone would make tokens go back.
 #[test]
 fn fencing_tokens_rise_through_both_kinds_of_migration() {
-    let cluster = start();
+    let cluster = start(2);
     let mut router = Router::new(cluster.addresses(), Duration::from_secs(60));
     let mut last = 0;
     for (round, atomically) in [false, true, false, false, true].into_iter().enumerate() {

@@ -1,10 +1,10 @@
 //! What a cluster costs: routing, messages between nodes, and waiting for a replica.
 //! All nodes share the servers' core.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use mooli_testkit::Server;
+use mooli_testkit::{Router, Server};
 
 use super::{Scenario, milliseconds};
 use crate::contender::Contender;
@@ -146,4 +146,22 @@ fn replica_wait(contender: &Contender, divisor: u64) -> Result<Vec<f64>> {
         }
     }
     Ok(figures)
+}
+
+pub const FAILOVER: Scenario = Scenario {
+    group: "cluster",
+    name: "failover",
+    summary: "One of three primaries is killed, under a node timeout of one second",
+    figures: &[Figure::lower("Failover: until writes resume, s", Target::AtMost(2.0))],
+    run: failover,
+};
+
+fn failover(contender: &Contender, _: u64) -> Result<Vec<f64>> {
+    let mut cluster = contender.start_cluster(3, 1, "--cluster-node-timeout 1000")?;
+    let mut router = Router::new(cluster.addresses(), Duration::from_secs(1));
+    router.insist("SET b 1");
+    let (primary, killed) = (cluster.primary_of(cluster.slot_of("b")), Instant::now());
+    cluster.nodes[primary].kill();
+    router.insist("SET b 2");
+    Ok(vec![killed.elapsed().as_secs_f64()])
 }

@@ -46,6 +46,7 @@ pub const ALL: &[Scenario] = &[
     cluster::PUBLISH_6,
     cluster::PUBLISH_12,
     cluster::REPLICA_WAIT,
+    cluster::FAILOVER,
     locks::HAND_OVER,
 ];
 

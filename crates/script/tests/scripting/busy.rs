@@ -74,8 +74,10 @@ fn a_function_is_shown_and_killed_as_one() {
 fn a_script_that_has_written_runs_to_its_end_and_sees_nothing_expire() {
     let script = "
         redis.call('SET', 'k', 'v', 'PX', 5)
-        local start = os.clock()
-        repeat until os.clock() - start > 0.05
+        for _ = 1, 5 do
+            local start = os.clock()
+            repeat until os.clock() - start > 0.01
+        end
         return redis.call('GET', 'k')";
     let mut attempts = 0;
     let reply = run(&[&["EVAL", script, "0"]], |rig| {

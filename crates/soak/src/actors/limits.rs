@@ -65,7 +65,9 @@ impl Limiter {
     fn allowance(self, span_ms: i64) -> i64 {
         match self {
             Fixed | NativeFixed => LIMIT * (span_ms / WINDOW_MS + 2),
-            Sliding | NativeSliding => LIMIT * (span_ms / WINDOW_MS + 1),
+            NativeSliding => LIMIT * (span_ms / WINDOW_MS + 1),
+            // A caller that is held up logs its request at a time that may have left the window.
+            Sliding => LIMIT + (LIMIT + CALLERS as i64) * (span_ms / WINDOW_MS),
             Bucket | NativeBucket => LIMIT + span_ms * PER_SECOND / 1000,
         }
     }
