@@ -29,7 +29,8 @@ pub fn secure(
     let config = match (&tls.certificate, &tls.key) {
         (None, None) => builder.with_no_client_auth(),
         (Some(certificate), Some(key)) => {
-            let secret = PrivateKeyDer::from_pem_file(key).with_context(|| unreadable(key))?;
+            let secret =
+                PrivateKeyDer::from_pem_slice(&read_pem(key)?).with_context(|| unreadable(key))?;
             builder.with_client_auth_cert(certificates(certificate)?, secret)?
         }
         _ => bail!("--cert and --key go together"),
@@ -41,9 +42,13 @@ pub fn secure(
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .with_context(|| unreadable(path))
+    let found: Result<_, _> = CertificateDer::pem_slice_iter(&read_pem(path)?).collect();
+    found.with_context(|| unreadable(path))
+}
+
+fn read_pem(path: &Path) -> Result<Vec<u8>> {
+    let text = std::fs::read(path).with_context(|| unreadable(path))?;
+    Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec())
 }
 
 fn unreadable(path: &Path) -> String {

@@ -5,12 +5,14 @@
 
 use std::io::{self, BufRead, ErrorKind, IoSlice, Write};
 use std::mem::MaybeUninit;
+use std::sync::Once;
 
 use mio::net::TcpStream;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 
 use super::Received;
+use crate::certificates::{advice, explain};
 
 /// Room for two full records.
 const READ_BYTES: usize = 34 << 10;
@@ -56,9 +58,14 @@ impl TlsStream {
     /// Tells the peer why, if its socket has room for that.
     #[cold]
     fn fail(&mut self, error: rustls::Error) -> io::Error {
+        // Anyone can fail a handshake, and must not fill the log by that.
+        static ADVISED: Once = Once::new();
+        if let Some(advice) = advice(&error) {
+            ADVISED.call_once(|| tracing::warn!("Refusing a TLS peer: {advice}"));
+        }
         tracing::debug!("Closing a TLS connection: {error}");
         let _ = self.flush();
-        io::Error::new(ErrorKind::InvalidData, error)
+        io::Error::new(ErrorKind::InvalidData, explain(&error))
     }
 
     /// Encrypts a part of `pieces`, unless earlier records are still waiting for the socket.
