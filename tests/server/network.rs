@@ -69,7 +69,7 @@ fn the_pipeline_of_a_client_that_must_wait_stays_in_its_socket() {
     client.run("CLIENT PAUSE 3600000 WRITE");
     stream.set_write_timeout(Some(Duration::from_millis(100))).unwrap();
     let accepted = stream.write(pipeline.as_bytes()).unwrap();
-    client.run("CLIENT UNPAUSE");
+    client.run_all(&["CONFIG SET client-query-buffer-limit 1gb", "CLIENT UNPAUSE"]);
 
     stream.set_write_timeout(None).unwrap();
     stream.write_all(&pipeline.as_bytes()[accepted..]).unwrap();
