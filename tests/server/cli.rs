@@ -71,6 +71,16 @@ fn eval_splits_keys_from_arguments() {
 }
 
 #[test]
+fn a_byte_order_mark_before_commands_or_a_script_is_skipped() {
+    let server = start(&[]);
+    let script = server.dir().join("script.lua");
+    std::fs::write(&script, "\u{feff}return redis.call('INCR', 'a')\r\n").unwrap();
+    assert!(cli(&server, &["--pipe"], "\u{feff}INCR a\r\n").0);
+    assert_eq!(cli(&server, &[], "\u{feff}INCR a\r\n").1, "2\n");
+    assert_eq!(cli(&server, &["--eval", script.to_str().unwrap()], "").1, "3\n");
+}
+
+#[test]
 fn a_subscription_prints_until_the_server_goes() {
     let mut server = start(&[]);
     let mut child = spawn(&server, &["subscribe", "news"]);

@@ -4,4 +4,5 @@ mod catalog;
 pub mod cli;
 pub mod client;
 mod format;
+mod text;
 pub mod web;

@@ -1,6 +1,6 @@
 //! `--scan` and `--pipe`.
 
-use std::io::{self, BufRead};
+use std::io::BufRead;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::options::Options;
 use super::session::Session;
 use crate::client::{Value, Words, words};
+use crate::text;
 
 const BATCH_BYTES: usize = 64 << 10;
 
@@ -29,7 +30,7 @@ pub fn scan(session: &mut Session, options: &Options) -> Result<()> {
 
 /// Sends standard input in batches, and says whether no reply was an error.
 pub fn pipe(session: &mut Session) -> Result<bool> {
-    let mut input = io::stdin().lock();
+    let mut input = text::standard_input()?;
     let (mut replies, mut errors) = (0, 0);
     loop {
         let mut batch = Vec::new();

@@ -9,13 +9,14 @@ use std::ffi::OsString;
 use std::io::{self, BufRead, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::{fs, thread};
+use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use options::{Mode, Options, USAGE};
 use session::Session;
 
 use crate::client::{TARGET_USAGE, Words, words};
+use crate::text;
 
 /// Runs the client with the arguments that follow `cli`.
 pub fn run(args: &[OsString]) -> Result<ExitCode> {
@@ -47,7 +48,7 @@ fn run_mode(options: &Options) -> Result<bool> {
 
 /// The EVAL for a script, whose keys stand before a lone comma and its arguments after it.
 fn eval(path: &Path, given: &[Vec<u8>]) -> Result<Words> {
-    let script = fs::read(path).with_context(|| format!("could not read {}", path.display()))?;
+    let script = text::read_file(path)?;
     let mut parts = given.splitn(2, |word| word == b",");
     let (keys, arguments) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     Ok([&words!["EVAL", script, keys.len().to_string()][..], keys, arguments].concat())
@@ -71,7 +72,7 @@ fn repeat(session: &mut Session, mut command: Words, options: &Options) -> Resul
 }
 
 fn run_lines(session: &mut Session, options: &Options) -> Result<bool> {
-    for line in io::stdin().lock().split(b'\n') {
+    for line in text::standard_input()?.split(b'\n') {
         let succeeded = match mooli_resp::split_words(&line?) {
             Some(command) => command.is_empty() || session.run(&command)?,
             None => {

@@ -11,6 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use super::target::Tls;
+use crate::text::{read_file, unreadable};
 
 pub fn secure(
     mut socket: TcpStream,
@@ -30,7 +31,7 @@ pub fn secure(
         (None, None) => builder.with_no_client_auth(),
         (Some(certificate), Some(key)) => {
             let secret =
-                PrivateKeyDer::from_pem_slice(&read_pem(key)?).with_context(|| unreadable(key))?;
+                PrivateKeyDer::from_pem_slice(&read_file(key)?).with_context(|| unreadable(key))?;
             builder.with_client_auth_cert(certificates(certificate)?, secret)?
         }
         _ => bail!("--cert and --key go together"),
@@ -42,15 +43,6 @@ pub fn secure(
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found: Result<_, _> = CertificateDer::pem_slice_iter(&read_pem(path)?).collect();
+    let found: Result<_, _> = CertificateDer::pem_slice_iter(&read_file(path)?).collect();
     found.with_context(|| unreadable(path))
-}
-
-fn read_pem(path: &Path) -> Result<Vec<u8>> {
-    let text = std::fs::read(path).with_context(|| unreadable(path))?;
-    Ok(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec())
-}
-
-fn unreadable(path: &Path) -> String {
-    format!("could not read {}", path.display())
 }
