@@ -85,7 +85,8 @@ impl<'a> Rest<'a> {
     /// Passes the next element, which exists, and returns its body.
     #[inline(always)]
     fn pass(&mut self, from: End) -> &'a [u8] {
-        let next = if from == End::Head { self.bytes.split_first() } else { self.bytes.split_last() };
+        let next =
+            if from == End::Head { self.bytes.split_first() } else { self.bytes.split_last() };
         let (link, rest) = next.expect("the run has another element");
         self.passed ^= link;
         let size = match self.passed {
@@ -151,7 +152,11 @@ impl Gap {
 
     /// Writes what replaces the gap's bytes. `out` is one byte longer than the `elements`.
     #[inline(always)]
-    pub(crate) fn fill<'a>(&self, mut out: &mut [u8], elements: impl IntoIterator<Item = Linked<'a>>) {
+    pub(crate) fn fill<'a>(
+        &self,
+        mut out: &mut [u8],
+        elements: impl IntoIterator<Item = Linked<'a>>,
+    ) {
         let mut before = self.before;
         for Linked(element) in elements {
             out = Encoded { tag: before ^ element.tag, ..element }.write(out);
