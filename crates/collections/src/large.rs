@@ -84,7 +84,10 @@ impl Large {
     /// Asks for the cache lines that looking up `member` will need.
     #[inline]
     pub fn prefetch(&self, member: &[u8], stage: Stage) {
+        /// Hashing a longer member for each stage costs more than the misses do.
+        const MOST_BYTES: usize = 256;
         match self {
+            _ if member.len() > MOST_BYTES => {}
             Self::Set(set) => set.prefetch(member, stage),
             Self::ZSet(zset) => zset.prefetch(member, stage),
             Self::Hash(hash) => hash.prefetch(member, stage),

@@ -27,6 +27,6 @@ pub mod zset;
 pub use blob::Blob;
 pub use large::Large;
 pub use packed::{Element, Text};
-pub use prefetch::{Stage, prefetch, prefetch_64_bytes, prefetch_for_writing};
+pub use prefetch::{SIFTED_AT_ONCE, Stage, prefetch, prefetch_64_bytes, prefetch_for_writing};
 pub use record::{Contents, Kind, Record};
 pub use table::{KeyHash, NEVER, Table};

@@ -1,6 +1,9 @@
 //! Cache hints. A pipeline's lookups miss the cache independently, so asking for all
 //! their lines first makes the misses overlap.
 
+/// The most members that a set or sorted set is asked to sift in one call.
+pub const SIFTED_AT_ONCE: usize = 32;
+
 /// How far to follow a lookup. Each stage reads only what the one before it asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {

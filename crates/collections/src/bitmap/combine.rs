@@ -28,17 +28,15 @@ impl Operator {
         let len = sources.iter().map(|source| source.len()).max().unwrap_or(0);
         let (mut result, mut scratch) = (Vec::with_capacity(len), Vec::new());
         while result.len() < len {
-            let (start, size) = (result.len(), STRETCH_BYTES.min(len - result.len()));
-            let mut parts = sources.iter_mut().map(|rest| {
+            let size = STRETCH_BYTES.min(len - result.len());
+            let parts = sources.iter_mut().map(|rest| {
                 let part;
                 (part, *rest) = rest.split_at(size.min(rest.len()));
                 part
             });
-            result.extend_from_slice(parts.next().unwrap_or_default());
-            result.resize(start + size, 0);
             widest(
                 #[inline(always)]
-                || self.fold(&mut result[start..], parts, &mut scratch),
+                || self.fold(&mut result, size, parts, &mut scratch),
             );
             // Sources that have ended all act alike, so one stands for them. The first is special.
             let mut has_ended = false;
@@ -49,20 +47,30 @@ impl Operator {
         result
     }
 
-    /// Turns a stretch of the first source into that of the result.
+    /// Appends `size` bytes to `result`, given that stretch of each source.
     #[inline(always)]
     fn fold<'a>(
         self,
-        main: &mut [u8],
-        others: impl Iterator<Item = &'a [u8]>,
+        result: &mut Vec<u8>,
+        size: usize,
+        mut others: impl Iterator<Item = &'a [u8]>,
         extra: &mut Vec<u8>,
     ) {
+        let (start, first) = (result.len(), others.next().unwrap_or_default());
+        // Where order does not matter, the first two sources are read together, which saves a pass.
+        let mut shortest = match self {
+            Self::And => append(result, first, others.next(), |a, b| a & b),
+            Self::Or => append(result, first, others.next(), |a, b| a | b),
+            Self::Xor => append(result, first, others.next(), |a, b| a ^ b),
+            _ => append(result, first, None, |a, _| a),
+        };
+        result.resize(start + size, 0);
+        let main = &mut result[start..];
         // The union of the others; for `One`, the bits seen more than once.
         extra.clear();
         if matches!(self, Self::Diff | Self::Diff1 | Self::AndOr | Self::One) {
             extra.resize(main.len(), 0);
         }
-        let mut shortest = main.len();
         for other in others {
             shortest = shortest.min(other.len());
             match self {
@@ -87,6 +95,26 @@ impl Operator {
             Self::AndOr => apply(main, extra, |a, b| a & b),
         }
     }
+}
+
+/// Appends the `operation` on two sources, and then the rest of the longer. Returns the length of
+/// the shorter.
+#[inline(always)]
+fn append(
+    result: &mut Vec<u8>,
+    first: &[u8],
+    second: Option<&[u8]>,
+    operation: impl Fn(u8, u8) -> u8,
+) -> usize {
+    let Some(second) = second else {
+        result.extend_from_slice(first);
+        return first.len();
+    };
+    result.extend(first.iter().zip(second).map(|(&a, &b)| operation(a, b)));
+    let shared = first.len().min(second.len());
+    result.extend_from_slice(&first[shared..]);
+    result.extend_from_slice(&second[shared..]);
+    shared
 }
 
 /// Applies `operation` to as much of `target` as `source` covers.

@@ -11,6 +11,7 @@ use std::ops::Range;
 pub use combine::Operator;
 pub use field::{FieldType, Overflow};
 
+use crate::prefetch;
 use crate::vector::widest;
 
 pub fn get(bytes: &[u8], offset: u64) -> bool {
@@ -40,23 +41,34 @@ pub fn count(bytes: &[u8], bits: Range<u64>) -> u64 {
 }
 
 fn count_bytes(bytes: &[u8]) -> u64 {
+    const STRETCH_BYTES: usize = 512;
     // A wide load that straddles two cache lines costs double.
     let (head, aligned) = bytes.split_at(bytes.as_ptr().align_offset(64).min(bytes.len()));
-    let ones = |word: u64| u64::from(word.count_ones());
+    let (stretches, rest) = aligned.as_chunks::<STRETCH_BYTES>();
     widest(
         #[inline(always)]
         || {
-            let mut total = 0;
-            for part in [head, aligned] {
-                let (words, rest) = part.as_chunks();
-                for &word in words {
-                    total += ones(u64::from_ne_bytes(word));
-                }
-                total += ones(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+            let mut total = count_words(head) + count_words(rest);
+            for stretch in stretches {
+                // The processor's own guesses stop at the end of each page.
+                let ahead = stretch.as_ptr().wrapping_add(4 * STRETCH_BYTES);
+                (0..STRETCH_BYTES / 64).for_each(|line| prefetch(ahead.wrapping_add(64 * line)));
+                total += count_words(stretch);
             }
             total
         },
     )
+}
+
+#[inline(always)]
+fn count_words(bytes: &[u8]) -> u64 {
+    let (words, rest) = bytes.as_chunks();
+    let last = rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
+    let mut total = u64::from(last.count_ones());
+    for &word in words {
+        total += u64::from(u64::from_ne_bytes(word).count_ones());
+    }
+    total
 }
 
 /// The first of `bits`, which lie within `bytes`, that equals `bit`.

@@ -23,9 +23,9 @@ fn bit_zero_is_the_highest() {
 fn counting_and_searching_agree_with_single_bits() {
     let rng = &mut Rng::with_seed(1);
     for _ in 0..1000 {
-        let bytes = any_bytes(rng);
+        let bytes = any_bytes(rng).repeat(if rng.u8(..4) == 0 { 8 } else { 1 });
         let end = rng.u64(..=bytes.len() as u64 * 8);
-        let bits = rng.u64(..=end).max(end.saturating_sub([10, 4000][rng.usize(..2)]))..end;
+        let bits = rng.u64(..=end).max(end.saturating_sub([10, 20_000][rng.usize(..2)]))..end;
         assert_eq!(
             count(&bytes, bits.clone()),
             bits.clone().filter(|&at| get(&bytes, at)).count() as u64

@@ -155,8 +155,12 @@ impl LargeHash {
 
     #[inline]
     pub(super) fn get(&self, name: &[u8]) -> Option<(Element<'_>, Option<u64>)> {
-        let at = self.find(KeyHash::of(name), name.into(), name)?;
-        Some(self.fields.get(&at).either(|entry| (short_value(entry), None), Entry::contents))
+        self.find(KeyHash::of(name), name.into(), name).map(|at| self.contents(&at))
+    }
+
+    #[inline]
+    fn contents(&self, at: &Either<Place, Slot>) -> (Element<'_>, Option<u64>) {
+        self.fields.get(at).either(|entry| (short_value(entry), None), Entry::contents)
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
@@ -201,17 +205,27 @@ impl LargeHash {
         is_new
     }
 
-    pub(super) fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
+    pub(super) fn set_deadline(
+        &mut self,
+        name: &[u8],
+        deadline: Option<u64>,
+        allow: impl FnOnce(Option<(Element, Option<u64>)>) -> bool,
+    ) {
         let hash = KeyHash::of(name);
-        match self.find(hash, name.into(), name) {
-            Some(Either::Left(place)) if deadline.is_some() => {
-                let entry = Entry::new(name, short_value(self.fields.short.get(&place)), deadline);
-                self.add_long(hash, entry, Some(place));
+        let Some(at) = self.find(hash, name.into(), name) else {
+            allow(None);
+            return;
+        };
+        let (value, old) = self.contents(&at);
+        if allow(Some((value, old))) && old != deadline {
+            match at {
+                Either::Left(place) => {
+                    self.add_long(hash, Entry::new(name, value, deadline), Some(place))
+                }
+                Either::Right(slot) => {
+                    self.rewrite(slot, None, deadline.map_or(Lifetime::Forever, Lifetime::Until))
+                }
             }
-            Some(Either::Right(slot)) => {
-                self.rewrite(slot, None, deadline.map_or(Lifetime::Forever, Lifetime::Until));
-            }
-            _ => {}
         }
     }
 

@@ -221,11 +221,18 @@ impl<'a> HashMut<'a> {
         }
     }
 
-    /// Changes the deadline of a field, if there is such a field.
-    pub fn set_deadline(&mut self, name: &[u8], deadline: Option<u64>) {
+    /// Shows `allow` what [`Hash::get`] would, and changes the deadline if it agrees and there is
+    /// such a field.
+    #[inline]
+    pub fn set_deadline(
+        &mut self,
+        name: &[u8],
+        deadline: Option<u64>,
+        allow: impl FnOnce(Option<(Element, Option<u64>)>) -> bool,
+    ) {
         match self.large() {
-            Some(hash) => hash.set_deadline(name, deadline),
-            None => small::set_deadline(self.record, name, deadline),
+            Some(hash) => hash.set_deadline(name, deadline, allow),
+            None => small::set_deadline(self.record, name, deadline, allow),
         }
     }
 

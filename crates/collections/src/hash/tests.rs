@@ -39,9 +39,14 @@ fn a_hash_matches_a_map() {
             match rng.u8(..10) {
                 0 | 1 => assert_eq!(hash.remove(&name), model.remove(&name).is_some()),
                 2 => {
-                    let deadline = rng.bool().then_some(later);
-                    hash.set_deadline(&name, deadline);
-                    model.entry(name.clone()).and_modify(|field| field.1 = deadline);
+                    let (deadline, allowed) = (rng.bool().then_some(later), rng.u8(..4) > 0);
+                    hash.set_deadline(&name, deadline, |found| {
+                        assert_eq!(found.map(|(value, time)| (value.text().to_vec(), time)), old);
+                        allowed
+                    });
+                    if allowed {
+                        model.entry(name.clone()).and_modify(|field| field.1 = deadline);
+                    }
                 }
                 3 if now % 8 == 0 => {
                     while hash.view().due() < now {
@@ -97,7 +102,7 @@ fn a_scan_finds_each_lasting_field_while_the_hash_changes() {
         }
         for value in [&[b'v'; 100][..], b"short"].repeat(10) {
             hash.insert(&name("stays", rng.usize(..2000)), value.into(), Lifetime::Keep);
-            hash.set_deadline(&name("stays", rng.usize(..2000)), rng.bool().then_some(5));
+            hash.set_deadline(&name("stays", rng.usize(..2000)), rng.bool().then_some(5), |_| true);
         }
         compaction = record.large_mut().unwrap().compact(compaction);
     }
@@ -166,7 +171,7 @@ fn runs_of_like_fields_are_searched_and_kept_in_order() {
             let value = match model.iter().position(|(other, _)| *other == name) {
                 Some(_) if deadline.is_none() => continue,
                 Some(index) => {
-                    hash.set_deadline(&name, deadline);
+                    hash.set_deadline(&name, deadline, |_| true);
                     model.remove(index).1.0
                 }
                 None => {

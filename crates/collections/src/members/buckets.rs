@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use super::Member;
 use crate::table::CURSOR_BITS;
-use crate::{Blob, Element, KeyHash, Stage, prefetch};
+use crate::{Blob, Element, KeyHash, SIFTED_AT_ONCE, Stage, prefetch};
 
 /// Mean bucket lengths at which one is added, and at which one is taken away.
 const SPLIT_ABOVE: usize = 16;
@@ -24,6 +24,8 @@ const MERGE_BELOW: usize = 8;
 const USUAL_MOST: usize = 40;
 /// No bucket is longer, even if a client keeps only entries that a scan shows side by side.
 const MOST: u16 = 256;
+/// The cache lines that hold most of a usual bucket.
+const USUAL_LINES: usize = 4;
 const HEAD_BYTES: usize = 2;
 const BUCKETS_PER_COMPACTION: usize = 256;
 /// Fewer entries are in too few buckets to tell how much size classes round them up.
@@ -194,7 +196,26 @@ impl<T: Member> Buckets<T> {
 
     #[inline]
     pub fn find(&self, hash: KeyHash, key: Element) -> Option<Place> {
-        let number = self.locate(self.position(hash))?;
+        self.find_in(self.locate(self.position(hash))?, hash, key)
+    }
+
+    /// Marks in `found` those `keys`, with these `hashes`, that are here. Their buckets load at once.
+    #[inline]
+    pub fn find_each(&self, hashes: &[KeyHash], keys: &[Element], found: &mut [bool]) {
+        let mut numbers = [0; SIFTED_AT_ONCE];
+        for (number, &hash) in numbers.iter_mut().zip(hashes) {
+            let Some(located) = self.locate(self.position(hash)) else { return };
+            let base = self.buckets[located].base();
+            (0..USUAL_LINES).for_each(|line| prefetch(base.wrapping_add(64 * line)));
+            *number = located;
+        }
+        for (index, (&hash, &key)) in hashes.iter().zip(keys).enumerate() {
+            found[index] = self.find_in(numbers[index], hash, key).is_some();
+        }
+    }
+
+    #[inline(always)]
+    fn find_in(&self, number: usize, hash: KeyHash, key: Element) -> Option<Place> {
         let bucket = &self.buckets[number];
         let (index, (_, bytes)) = layout(bucket).enumerate().find(|(_, (other, bytes))| {
             *other == tag(hash) && T::short_key(&bucket[bytes.clone()]) == key

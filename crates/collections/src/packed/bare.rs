@@ -74,10 +74,13 @@ impl<'a> Bare<'a> {
     }
 }
 
-/// Whether `bytes` are text as they stand.
-#[inline]
-pub(crate) fn is_plain(bytes: &[u8]) -> bool {
-    !bytes.first().is_some_and(|first| MARKS.contains(first))
+/// The element in `bytes`, if it is stored as text.
+#[inline(always)]
+pub(crate) fn as_text(bytes: &[u8]) -> Option<&[u8]> {
+    match bytes {
+        [first, text @ ..] if MARKS.contains(first) => (*first == ESCAPE).then_some(text),
+        text => Some(text),
+    }
 }
 
 #[inline]

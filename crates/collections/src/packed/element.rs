@@ -30,12 +30,7 @@ impl<'a> Element<'a> {
     pub fn text(self) -> Text<'a> {
         match self.0 {
             Form::Text(text) => text.into(),
-            Form::Integer(value) => Text::spell(|text| {
-                let mut buffer = itoa::Buffer::new();
-                let printed = buffer.format(value).as_bytes();
-                text[..printed.len()].copy_from_slice(printed);
-                printed.len()
-            }),
+            Form::Integer(value) => Text::spell(|room| Text::write_integer(value, room)),
         }
     }
 
@@ -82,6 +77,15 @@ impl Text<'_> {
         let mut bytes = [0; Text::MAX_SPELLED_BYTES];
         let len = write(&mut bytes) as u8;
         Self(Spelling::Spelled { bytes, len })
+    }
+
+    /// Writes `value` at the start of `room`, and returns the length of that.
+    #[inline]
+    pub(crate) fn write_integer(value: i64, room: &mut [u8]) -> usize {
+        let mut buffer = itoa::Buffer::new();
+        let printed = buffer.format(value).as_bytes();
+        room[..printed.len()].copy_from_slice(printed);
+        printed.len()
     }
 }
 

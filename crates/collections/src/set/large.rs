@@ -5,7 +5,7 @@ use either::Either;
 use crate::members::{Member, Members, Place, SHORT_BYTES, Staging};
 use crate::packed::bare::{self, Bare};
 use crate::table::Slot;
-use crate::{Blob, Element, KeyHash, NEVER, Stage, Text};
+use crate::{Blob, Element, KeyHash, NEVER, SIFTED_AT_ONCE, Stage, Text};
 
 /// A short member is a bare element, and a long one is its text.
 impl Member for Blob {
@@ -80,6 +80,23 @@ impl LargeSet {
     #[inline]
     pub(super) fn contains(&self, member: Element) -> bool {
         self.find(Blob::short_hash(member), member).is_some()
+    }
+
+    /// Marks in `found` those `members` that are here.
+    pub(super) fn find_each(&self, members: &[Element], found: &mut [bool]) {
+        let mut hashes = [KeyHash(0); SIFTED_AT_ONCE];
+        for (hash, &member) in hashes.iter_mut().zip(members) {
+            *hash = Blob::short_hash(member);
+        }
+        self.0.short.find_each(&hashes[..members.len()], members, found);
+        if !self.0.long.is_empty() {
+            for ((found, hash), &member) in found.iter_mut().zip(hashes).zip(members) {
+                if !*found {
+                    let (hash, text) = long_member(hash, member);
+                    *found = self.0.long.find(hash, &text).is_some();
+                }
+            }
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Element<'_>> + Clone {

@@ -15,6 +15,7 @@ mod tests;
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
 pub use builder::SetBuilder;
 use either::Either;
 use integers::Integers;
@@ -22,7 +23,7 @@ pub use large::LargeSet;
 use large::LargeSetBuilder;
 
 use crate::packed::{self, Encoded, Packing};
-use crate::{Contents, Element, Kind, Large, Record};
+use crate::{Contents, Element, Kind, Large, Record, SIFTED_AT_ONCE};
 
 const MAX_INTEGERS: usize = 512;
 const MIXED: Packing = Packing { entries: 128, element_bytes: 64 };
@@ -136,8 +137,35 @@ impl<'a> Set<'a> {
         }
     }
 
-    pub fn seeker(self) -> Seeker<'a> {
-        Seeker { set: self, next: 0 }
+    /// Keeps those `members` that are in this set, or else those that are not. That is quicker than
+    /// asking about each in turn, most of all for ascending integers.
+    pub fn sift(self, members: &mut Vec<Element>, present: bool) {
+        let mut found = [false; SIFTED_AT_ONCE];
+        let found = &mut found[..members.len()];
+        match self.0 {
+            Form::Integers(set) => {
+                let mut next = 0;
+                for (found, member) in found.iter_mut().zip(&*members) {
+                    let Some(number) = member.integer() else { continue };
+                    let place = set.search_near(next, number);
+                    (*found, next) =
+                        (place.is_ok(), place.map_or_else(|index| index, |index| index + 1));
+                }
+            }
+            Form::Mixed(set) => {
+                for (found, &member) in found.iter_mut().zip(&*members) {
+                    *found = set.find(member).is_some();
+                }
+            }
+            Form::Large(set) => set.find_each(members, found),
+        }
+        // Unlike `retain`, this has no branch on what was found.
+        let (all, mut kept) = (&mut members[..], 0);
+        for (index, &found) in found.iter().enumerate() {
+            all[kept] = all[index];
+            kept += usize::from(found == present);
+        }
+        members.truncate(kept);
     }
 
     /// Visits about `count` members from `cursor`, or all of a packed set, and returns the next
@@ -157,27 +185,6 @@ impl<'a> Set<'a> {
             Form::Integers(set) => Some(set.get(rng.usize(..set.len())).into()),
             Form::Mixed(set) => set.places().nth(rng.usize(..set.len)).map(|place| set.read(place)),
             Form::Large(set) => set.random(rng),
-        }
-    }
-}
-
-/// Looks for many members of a set, and is quickest if they are ascending integers.
-pub struct Seeker<'a> {
-    set: Set<'a>,
-    /// How many of the integers are no greater than the last one sought.
-    next: usize,
-}
-
-impl Seeker<'_> {
-    #[inline]
-    pub fn contains(&mut self, member: Element) -> bool {
-        match (self.set.0, member.integer()) {
-            (Form::Integers(set), Some(number)) => {
-                let place = set.search_near(self.next, number);
-                self.next = place.map_or_else(|index| index, |index| index + 1);
-                place.is_ok()
-            }
-            _ => self.set.contains(member),
         }
     }
 }
@@ -261,40 +268,51 @@ impl<'a> SetMut<'a> {
             }
             Form::Mixed(set) => set.find(member),
         };
-        place.map(|place| self.cut(place)).is_some()
+        place.map(|place| self.cut(&[place])).is_some()
     }
 
-    /// Removes a member chosen with nearly equal chances, if there is one, showing it to `taken`.
+    /// Removes `count` members chosen with nearly equal chances, showing each to `taken`. The set
+    /// must have that many.
     #[inline]
-    pub fn pop(&mut self, rng: &mut fastrand::Rng, taken: impl FnOnce(Element)) {
-        let place = match self.view().0 {
-            Form::Large(_) => return self.large().pop(rng, taken),
-            Form::Integers(set) if set.len() == 0 => return,
-            Form::Integers(set) => {
-                let index = rng.usize(..set.len());
+    pub fn pop(&mut self, count: usize, rng: &mut fastrand::Rng, mut taken: impl FnMut(Element)) {
+        let mut cuts = ArrayVec::<_, MAX_INTEGERS>::new();
+        match self.view().0 {
+            Form::Large(_) => return (0..count).for_each(|_| self.large().pop(rng, &mut taken)),
+            Form::Integers(set) => choose(count, set.len(), rng, |index| {
                 taken(set.get(index).into());
-                set.place(index)
-            }
+                cuts.push(set.place(index));
+            }),
             Form::Mixed(set) => {
-                let place = set.places().nth(rng.usize(..set.len)).expect("the index is in range");
-                taken(set.read(place.clone()));
-                place
+                let (mut places, mut passed) = (set.places(), 0);
+                choose(count, set.len, rng, |index| {
+                    let place = places.nth(index - passed).expect("the index is in range");
+                    passed = index + 1;
+                    taken(set.read(place.clone()));
+                    cuts.push(place);
+                });
             }
-        };
-        self.cut(place);
+        }
+        self.cut(&cuts);
     }
 
-    /// Removes the bytes of one member from a packed set.
+    /// Removes the members at `places`, which are ascending, from a packed set.
     #[inline]
-    fn cut(&mut self, place: Range<usize>) {
+    fn cut(&mut self, places: &[Range<usize>]) {
+        let Some((first, last)) = places.first().zip(places.last()) else { return };
         let set = self.view();
-        if set.len() == 1 {
+        if set.len() == places.len() {
             return self.0.set_packed(Kind::Set, &[]);
         }
-        if !set.is_sorted_integers() {
-            self.0.reshape(0..1, 1)[0] -= 1;
+        let is_counted = !set.is_sorted_integers();
+        let (payload, mut end) = (self.0.reshape(0..last.end, last.end), first.start);
+        if is_counted {
+            payload[0] -= places.len() as u8;
         }
-        self.0.reshape(place, 0);
+        for [before, after] in places.array_windows() {
+            payload.copy_within(before.end..after.start, end);
+            end += after.start - before.end;
+        }
+        self.0.reshape(end..last.end, 0);
     }
 
     #[inline]
@@ -310,5 +328,23 @@ impl<'a> SetMut<'a> {
         let mut large = LargeSetBuilder::default();
         self.view().iter().for_each(|member| large.push(member));
         self.0.set_large(Large::Set(large.finish()));
+    }
+}
+
+/// Visits `count` indexes of a packed set of `len` members, in ascending order. Floyd's algorithm
+/// makes every subset equally likely, with one draw for each.
+#[inline]
+fn choose(count: usize, len: usize, rng: &mut fastrand::Rng, mut visit: impl FnMut(usize)) {
+    let mut chosen = [0_u64; MAX_INTEGERS / 64];
+    for last in len - count..len {
+        let drawn = rng.usize(..=last);
+        let index = if chosen[drawn / 64] >> (drawn % 64) & 1 == 0 { drawn } else { last };
+        chosen[index / 64] |= 1 << (index % 64);
+    }
+    for (number, mut word) in chosen.into_iter().take(len.div_ceil(64)).enumerate() {
+        while word != 0 {
+            visit(64 * number + word.trailing_zeros() as usize);
+            word &= word - 1;
+        }
     }
 }

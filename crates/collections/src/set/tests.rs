@@ -35,7 +35,12 @@ fn a_set_matches_a_model_in_every_form() {
             let member = text[..].into();
             assert_eq!(set.view().contains(member), model.contains(&text), "seed {seed}");
             match rng.u8(..8) {
-                0 => set.pop(&mut rng, |member| assert!(model.remove(&*member.text()))),
+                0 => {
+                    let most = if step % 97 == 0 { model.len() } else { model.len().min(2) };
+                    let (count, len) = (rng.usize(..=most), model.len());
+                    set.pop(count, &mut rng, |member| assert!(model.remove(&*member.text())));
+                    assert_eq!(model.len(), len - count);
+                }
                 1 | 2 => assert_eq!(set.remove(member), model.remove(&text)),
                 _ => assert_eq!(set.insert(member), model.insert(text.clone())),
             }
@@ -75,6 +80,21 @@ fn random_members_are_drawn_evenly() {
 }
 
 #[test]
+fn each_subset_is_popped_equally_often() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for record in [set_of(1..=5), set_of(["a", "bb", "3", "dddd", "e"])] {
+        let mut counts = BTreeMap::new();
+        for _ in 0..5000 {
+            let mut rest = record.clone();
+            SetMut::new(&mut rest).pop(3, &mut rng, |_| {});
+            *counts.entry(members(&rest)).or_insert(0) += 1;
+        }
+        assert_eq!(counts.len(), 10);
+        assert!(counts.values().all(|count| (420..580).contains(count)), "{counts:?}");
+    }
+}
+
+#[test]
 fn memory_follows_a_large_set_up_and_down() {
     let ids = || (0..20_000).map(|id| 1_000_000 + id * 997);
     let mut record = set_of(ids());
@@ -106,10 +126,19 @@ fn adding_many_members_at_once_is_like_adding_each() {
             _ => panic!("the forms differ"),
         }
         assert_eq!((len, Set::new(&built).iter().count()), (Set::new(&added).len(), len));
-        let (set, mut seeker) = (Set::new(&built), Set::new(&built).seeker());
-        assert!(members.iter().all(|&member| seeker.contains(member.into())));
-        for number in (-200..200).map(Element::from) {
-            assert_eq!(seeker.contains(number), set.contains(number));
+        let set = Set::new(&built);
+        let given = members.iter().map(|&member| Element::from(member));
+        assert!(given.clone().all(|member| set.contains(member)));
+        let sought: Vec<_> =
+            given.chain((-200..200).map(Element::from)).chain([b"y"[..].into()]).collect();
+        for (group, present) in
+            sought.chunks(crate::SIFTED_AT_ONCE).zip([true, false, true].into_iter().cycle())
+        {
+            let mut kept = group.to_vec();
+            set.sift(&mut kept, present);
+            assert!(
+                kept.iter().eq(group.iter().filter(|&&member| set.contains(member) == present))
+            );
         }
     }
 }

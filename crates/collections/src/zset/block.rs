@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use super::member::{self, Given, Scratch, Stored};
 use crate::packed::{self, bare::Bare};
+use crate::vector::places_of;
 
 /// Entries must start within this many bytes of the first. The last may be of any length.
 pub(super) const MAX_OFFSET: usize = 1 << (16 - WIDTH_BITS);
@@ -78,12 +79,12 @@ impl<'a> Block<'a> {
     /// The indexes of the entries that carry `tag`.
     #[inline]
     pub fn tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<'a> {
-        memchr::memchr_iter(tag, self.tags)
+        places_of(tag, self.bytes.get(1..).unwrap_or_default(), self.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, tag: u8, member: &[u8]) -> Option<usize> {
-        self.tagged(tag).find(|&index| self.get(index).with_member(|own| own == member))
+        self.tagged(tag).find(|&index| self.get(index).is(member))
     }
 
     /// How many entries satisfy `is_before`, which must hold for a prefix of them.
@@ -92,14 +93,10 @@ impl<'a> Block<'a> {
         partition_point(self.len(), |index| is_before(self.get(index)))
     }
 
-    /// Like [`Self::partition_point`], and quicker for a log, which changes at its ends.
+    /// As [`partition_point_near_ends`].
     #[inline]
     pub fn partition_point_near_ends(&self, is_before: impl Fn(Stored) -> bool) -> usize {
-        match self.len() {
-            len if len == 0 || is_before(self.get(len - 1)) => len,
-            _ if !is_before(self.get(0)) => 0,
-            len => 1 + partition_point(len - 2, |index| is_before(self.get(index + 1))),
-        }
+        partition_point_near_ends(self.len(), |index| is_before(self.get(index)))
     }
 
     /// Whether two entries have the same member.
@@ -127,6 +124,16 @@ pub(super) fn partition_point(len: usize, is_before: impl Fn(usize) -> bool) -> 
         size -= half;
     }
     low
+}
+
+/// Like [`partition_point`], and quicker for a log or a queue, which changes at its ends.
+#[inline]
+pub(super) fn partition_point_near_ends(len: usize, is_before: impl Fn(usize) -> bool) -> usize {
+    match len {
+        _ if len == 0 || is_before(len - 1) => len,
+        _ if !is_before(0) => 0,
+        _ => 1 + partition_point(len - 2, |index| is_before(index + 1)),
+    }
 }
 
 /// An entry ready to be written.

@@ -8,8 +8,10 @@
 //! Segments split and merge one at a time, and no operation waits for more than one of them. Equal
 //! words may repeat and are interchangeable.
 
+use std::hint::select_unpredictable;
+
 use super::tree::NodeId;
-use crate::{KeyHash, prefetch};
+use crate::{KeyHash, prefetch_64_bytes};
 
 /// Sorts after every word, which ends any search that reaches a gap.
 const VACANT: u64 = u64::MAX;
@@ -62,26 +64,26 @@ impl Index {
     #[inline]
     fn locate(&self, hash: MemberHash) -> usize {
         let count = self.segments.len();
-        let number = hash.0.reverse_bits() as usize & (usize::MAX >> count.leading_zeros());
-        if number < count { number } else { parent(number) }
+        let mask = usize::MAX >> count.leading_zeros();
+        let number = hash.0.reverse_bits() as usize & mask;
+        select_unpredictable(number < count, number, number & (mask >> 1))
     }
 
-    /// The leaves that hold a member with this hash.
+    /// Starts a search, which has not read any slot yet.
     #[inline]
-    pub fn leaves(&self, hash: MemberHash) -> impl Iterator<Item = NodeId> {
+    pub fn probe(&self, hash: MemberHash) -> Probe<'_> {
         let segment = &self.segments[self.locate(hash)];
-        segment.slots[segment.seek(hash.word(0))..]
-            .iter()
-            .take_while(move |&&word| word < hash.word(NodeId::MAX))
-            .map(|&word| word as NodeId)
+        Probe { hash, slots: &segment.slots[segment.home(hash.word(0))..] }
+    }
+
+    #[inline(always)]
+    pub fn leaves(&self, hash: MemberHash) -> impl Iterator<Item = NodeId> {
+        self.probe(hash).leaves()
     }
 
     #[inline]
     pub fn prefetch(&self, hash: MemberHash) {
-        let segment = &self.segments[self.locate(hash)];
-        let home = segment.slots.as_ptr().wrapping_add(segment.home(hash.word(0)));
-        prefetch(home);
-        prefetch(home.wrapping_add(7));
+        self.probe(hash).prefetch();
     }
 
     pub fn insert(&mut self, hash: MemberHash, leaf: NodeId) {
@@ -178,6 +180,41 @@ impl Index {
     }
 }
 
+/// The slots from the home of a hash on.
+#[derive(Clone, Copy)]
+pub(super) struct Probe<'a> {
+    pub hash: MemberHash,
+    slots: &'a [u64],
+}
+
+impl Probe<'_> {
+    #[inline]
+    pub fn prefetch(self) {
+        prefetch_64_bytes(self.slots.as_ptr().cast());
+    }
+
+    /// The leaves that hold a member with this hash.
+    #[inline(always)]
+    pub fn leaves(self) -> impl Iterator<Item = NodeId> {
+        self.slots[count_below(self.slots, self.hash.word(0))..]
+            .iter()
+            .take_while(move |&&word| word < self.hash.word(NodeId::MAX))
+            .map(|&word| word as NodeId)
+    }
+}
+
+/// How far `word` is or belongs from its home, where `slots` start.
+#[inline(always)]
+fn count_below(slots: &[u64], word: u64) -> usize {
+    // All that follows a gap is greater, so the nearest slots can be searched without a branch.
+    let nearest = slots.first_chunk::<8>().expect("spare slots follow the homes");
+    let mut at = 0;
+    for step in [4, 2, 1] {
+        at = select_unpredictable(nearest[at + step - 1] < word, at + step, at);
+    }
+    at + slots[at..].iter().take_while(|&&other| other < word).count()
+}
+
 /// The segment that `number` is split from, and merges back into.
 #[inline]
 fn parent(number: usize) -> usize {
@@ -230,7 +267,7 @@ impl Segment {
     #[inline]
     fn seek(&self, word: u64) -> usize {
         let home = self.home(word);
-        home + self.slots[home..].iter().take_while(|&&other| other < word).count()
+        home + count_below(&self.slots[home..], word)
     }
 
     fn insert(&mut self, word: u64) {

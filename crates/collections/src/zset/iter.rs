@@ -51,9 +51,10 @@ impl<'a> Iter<'a> {
 impl<'a> Iterator for Iter<'a> {
     type Item = Entry<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Entry<'a>> {
-        self.ranks.next().map(|rank| self.read(rank).entry())
+        let rank = self.ranks.next()?;
+        Some(self.read(rank).entry())
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

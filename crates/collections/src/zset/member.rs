@@ -5,6 +5,7 @@
 
 use super::Entry;
 use crate::packed::bare::{self, Bare, FIRST_FREE_MARK};
+use crate::table::same_bytes;
 use crate::{Element, Text, hex};
 
 const HEX: u8 = FIRST_FREE_MARK;
@@ -45,33 +46,46 @@ pub(super) struct Stored<'a> {
 impl<'a> Stored<'a> {
     #[inline(always)]
     pub fn member(self) -> Text<'a> {
-        if bare::is_plain(self.bytes) { self.bytes.into() } else { self.decode() }
+        match bare::as_text(self.bytes) {
+            Some(text) => text.into(),
+            None => Text::spell(|room| self.spell(room)),
+        }
     }
 
     #[inline(always)]
     pub fn with_member<R>(self, read: impl FnOnce(&[u8]) -> R) -> R {
-        let decoded;
-        read(if bare::is_plain(self.bytes) {
-            self.bytes
-        } else {
-            decoded = self.decode();
-            &decoded
+        let mut room;
+        read(match bare::as_text(self.bytes) {
+            Some(text) => text,
+            None => {
+                room = [0; Text::MAX_SPELLED_BYTES];
+                let len = self.spell(&mut room);
+                &room[..len]
+            }
         })
     }
 
+    /// Writes a member that is not stored as text, and returns its length.
     #[inline(never)]
-    fn decode(self) -> Text<'a> {
+    fn spell(self, room: &mut [u8]) -> usize {
         match self.bytes {
-            [HEX, bytes @ ..] => Text::spell(|text| hex::unpack(bytes, text)),
-            [UUID, bytes @ ..] => Text::spell(|text| hex::unpack_uuid(bytes, text)),
-            [SCORE] => Element::from(self.score as i64).text(),
-            bytes => bare::read(bytes).text(),
+            [HEX, bytes @ ..] => hex::unpack(bytes, room),
+            [UUID, bytes @ ..] => hex::unpack_uuid(bytes, room),
+            [SCORE] => Text::write_integer(self.score as i64, room),
+            bytes => {
+                Text::write_integer(bare::read(bytes).integer().expect("it is not text"), room)
+            }
         }
     }
 
     #[inline(always)]
     pub fn entry(self) -> Entry<'a> {
         Entry { member: self.member(), score: self.score }
+    }
+
+    #[inline(always)]
+    pub fn is(self, member: &[u8]) -> bool {
+        self.with_member(|own| same_bytes(own, member))
     }
 
     /// Whether this comes before `other` in a set.

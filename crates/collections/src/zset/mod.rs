@@ -15,7 +15,7 @@ mod member;
 mod tests;
 mod tree;
 
-use std::ops::{Bound, Range};
+use std::ops::{Bound, ControlFlow, Range};
 
 use block::{Block, Buffer};
 pub use build::{ZSetBuilder, record};
@@ -92,6 +92,24 @@ impl<'a> ZSet<'a> {
                 block.find(hash.tag(), member).map(|index| block.score(index))
             }
             Form::Large(tree) => tree.find(hash, member).map(|place| tree.score_at(place)),
+        }
+    }
+
+    /// Keeps those `entries` that `keep` accepts, given the score that their member has here.
+    /// That is quicker than asking for each score in turn.
+    #[inline]
+    pub fn sift(
+        self,
+        entries: &mut Vec<Entry>,
+        mut keep: impl FnMut(&mut Entry, Option<f64>) -> bool,
+    ) {
+        match self.0 {
+            Form::Packed(_) => entries.retain_mut(|entry| keep(entry, self.score(&entry.member))),
+            Form::Large(tree) => {
+                let scores = tree.scores(entries);
+                let mut scores = scores.iter().copied();
+                entries.retain_mut(|entry| keep(entry, scores.next().flatten()));
+            }
         }
     }
 
@@ -182,10 +200,13 @@ impl<'a> ZSet<'a> {
 
     /// Visits about `count` entries from `cursor`, or all of a small set, and returns the next
     /// cursor. A scan starts and ends at 0, and finds each member that is present throughout.
-    pub fn scan(self, cursor: u64, count: usize, visit: impl FnMut(Entry<'a>)) -> u64 {
+    pub fn scan(self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], f64)) -> u64 {
         match self.0 {
             Form::Packed(_) => {
-                self.iter().for_each(visit);
+                self.iter().visit(false, |member, score| {
+                    visit(member, score);
+                    ControlFlow::Continue(())
+                });
                 0
             }
             Form::Large(tree) => tree.scan(cursor, count, visit),

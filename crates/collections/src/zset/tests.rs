@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, RangeBounds};
 use fastrand::Rng;
 
 use super::*;
-use crate::Stage;
+use crate::{SIFTED_AT_ONCE, Stage};
 
 struct Pair {
     record: Record,
@@ -59,6 +59,20 @@ impl Pair {
         assert_eq!(unseen.len(), 0);
         for (rank, entry) in entries.clone().enumerate() {
             assert_eq!(set.rank(&entry.member), Some((rank, entry.score)));
+        }
+        for present in self.model.chunks(SIFTED_AT_ONCE / 2) {
+            let others: Vec<_> =
+                present.iter().map(|(_, member)| [member, &b"0"[..]].concat()).collect();
+            let members =
+                present.iter().zip(&others).flat_map(|((_, member), other)| [member, other]);
+            let sought = members.map(|member| Entry { member: member[..].into(), score: 0.0 });
+            let mut kept = sought.clone().collect();
+            set.sift(&mut kept, |entry, score| score.map(|score| entry.score = score).is_some());
+
+            assert!(
+                kept.into_iter().eq(sought
+                    .filter_map(|entry| Some(Entry { score: set.score(&entry.member)?, ..entry })))
+            );
         }
         let Some(last) = self.model.len().checked_sub(1) else { return };
         for _ in 0..3 {
@@ -253,8 +267,8 @@ fn a_scan_finds_each_lasting_member_once_while_the_set_changes() {
     (0..1000).for_each(|number| pair.insert(format!("stays{number}").into(), -1.0));
     let (mut seen, mut cursor, mut compaction) = (HashSet::new(), 0, 0);
     for round in 0.. {
-        cursor = ZSet::of(&pair.record).scan(cursor, 100, |entry| {
-            assert!(seen.insert(entry.member.to_vec()));
+        cursor = ZSet::of(&pair.record).scan(cursor, 100, |member, _| {
+            assert!(seen.insert(member.to_vec()));
         });
         if cursor == 0 {
             break;

@@ -87,3 +87,21 @@ fn only_a_call_with_a_pattern_waits_for_the_roaming_lock() {
     assert_eq!(rig.receive(""), [r#"["2", "1"]"#]);
     assert_eq!(rig.send("", "COMMAND GETKEYS SORT list BY w* STORE to"), [r#"["list", "to"]"#]);
 }
+
+#[test]
+fn a_long_list_finds_its_weights() {
+    let push = |thousands: usize| {
+        let elements: String = (0..1000).map(|ones| format!(" {thousands}:{ones}")).collect();
+        format!("> RPUSH list{elements}\n(integer) {}\n", 1000 * (thousands + 1))
+    };
+    let filling: String = (0..31).map(push).collect();
+    transcript(&format!(
+        r#"
+        {filling}
+        > MSET w0:0 -1 w30:999 -3 w7:32 -2
+        OK
+        > SORT list BY w* LIMIT 0 4 GET # GET w*
+        ["30:999", "-3", "7:32", "-2", "0:0", "-1", "0:1", nil]
+        "#
+    ));
+}

@@ -383,3 +383,36 @@ fn browsing_respects_counts_and_patterns() {
         "#,
     );
 }
+
+#[test]
+fn large_sets_of_either_kind_are_combined_in_full_or_to_a_limit() {
+    let multiples = |step: usize, score: &str| {
+        (0..3000).step_by(step).map(|number| format!(" {score} m{number}")).collect::<String>()
+    };
+    for (prefix, score) in [("Z", "1"), ("S", "")] {
+        let [twos, threes, fives] = [2, 3, 5].map(|step| multiples(step, score));
+        let count = if prefix == "Z" { "3" } else { "" };
+        transcript(&format!(
+            "
+            > {prefix}ADD twos{twos}
+            (integer) 1500
+            > {prefix}ADD threes{threes}
+            (integer) 1000
+            > {prefix}ADD fives{fives}
+            (integer) 600
+            > {prefix}INTERSTORE all {count} twos threes fives
+            (integer) 100
+            > {prefix}DIFFSTORE rest {count} twos threes fives
+            (integer) 800
+            > {prefix}INTERCARD 2 all rest LIMIT 1
+            (integer) 0
+            > {prefix}INTERCARD 2 twos threes LIMIT 1
+            (integer) 1
+            > {prefix}INTERCARD 2 twos threes LIMIT 77
+            (integer) 77
+            > {prefix}INTERCARD 2 twos threes LIMIT 501
+            (integer) 500
+            "
+        ));
+    }
+}

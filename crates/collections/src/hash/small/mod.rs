@@ -263,11 +263,27 @@ pub(super) fn remove(record: &mut Record, name: &[u8]) -> bool {
     place.map(|place| cut(record, &place)).is_some()
 }
 
-pub(super) fn set_deadline(record: &mut Record, name: &[u8], deadline: Option<u64>) {
+#[inline]
+pub(super) fn set_deadline(
+    record: &mut Record,
+    name: &[u8],
+    deadline: Option<u64>,
+    allow: impl FnOnce(Option<(Element, Option<u64>)>) -> bool,
+) {
     let (hash, name) = (Small::of(record), Name::new(name));
-    let Some(place) = hash.find(&name).filter(|place| place.deadline.or(deadline).is_some()) else {
+    let Some(place) = hash.find(&name) else {
+        allow(None);
         return;
     };
+    let value = packed::read(&mut &hash.payload[place.value.clone()]);
+    if allow(Some((value, place.deadline))) && place.deadline.or(deadline).is_some() {
+        reschedule(record, &name, place, deadline);
+    }
+}
+
+/// Moves a field to where its new deadline belongs.
+fn reschedule(record: &mut Record, name: &Name, place: Place, deadline: Option<u64>) {
+    let hash = Small::of(record);
     if let Some((former, deadline)) = place.deadline.zip(deadline) {
         let (old, new) = (place.value.end..place.whole.end, encode_deadline(deadline));
         if old.len() == new.size() {

@@ -14,12 +14,13 @@ use std::ops::Range;
 
 use arena::Arena;
 pub(super) use arena::NodeId;
+use arrayvec::ArrayVec;
 use node::{Branch, LEAF_ENTRIES, Leaf};
 
 use super::block::{self, Block};
 use super::index::{Index, MemberHash};
 use super::{Entry, Given, Iter, Stored};
-use crate::{Stage, prefetch};
+use crate::{SIFTED_AT_ONCE, Stage, prefetch};
 
 #[derive(Clone)]
 pub struct LargeZSet {
@@ -70,6 +71,39 @@ impl LargeZSet {
         self.index.leaves(hash).find_map(|leaf| {
             Some(Place { leaf, index: self.leaves[leaf].block().find(hash.tag(), member)? })
         })
+    }
+
+    /// Takes each step of all the lookups before the next, so that their cache misses overlap.
+    pub(super) fn scores(&self, entries: &[Entry]) -> [Option<f64>; SIFTED_AT_ONCE] {
+        let mut probes = ArrayVec::<_, SIFTED_AT_ONCE>::new();
+        for entry in entries {
+            let probe = self.index.probe(MemberHash::of(&entry.member));
+            probe.prefetch();
+            probes.push(probe);
+        }
+        let mut leaves = ArrayVec::<_, SIFTED_AT_ONCE>::new();
+        for (number, probe) in probes.iter().enumerate() {
+            if let Some(leaf) = probe.leaves().next().map(|id| &self.leaves[id]) {
+                prefetch(leaf);
+                leaves.push((number, leaf));
+            }
+        }
+        leaves.iter().for_each(|(_, leaf)| leaf.prefetch_directory());
+        let mut guesses = ArrayVec::<_, SIFTED_AT_ONCE>::new();
+        for &(number, leaf) in &leaves {
+            let block = leaf.block();
+            let index = block.tagged(probes[number].hash.tag()).next();
+            guesses.push((number, block.get(index.expect("an indexed member is in its leaf"))));
+        }
+        let mut scores = [None; SIFTED_AT_ONCE];
+        for &(number, guess) in &guesses {
+            let member = &*entries[number].member;
+            scores[number] = match guess.is(member) {
+                true => Some(guess.score),
+                false => self.find(probes[number].hash, member).map(|place| self.score_at(place)),
+            };
+        }
+        scores
     }
 
     #[inline]
@@ -181,7 +215,7 @@ impl LargeZSet {
     fn put(&mut self, mut id: NodeId, hash: MemberHash, entry: Given) -> NodeId {
         loop {
             let leaf = &mut self.leaves[id];
-            let index = leaf.block().partition_point(|other| other.precedes(entry));
+            let index = leaf.block().partition_point_near_ends(|other| other.precedes(entry));
             if leaf.has_room_for(entry.member) {
                 block::insert(leaf, index, hash.tag(), entry);
                 self.recount(id, 1);
@@ -229,16 +263,16 @@ impl LargeZSet {
         }
     }
 
-    pub(super) fn scan<'a>(
-        &'a self,
-        cursor: u64,
-        count: usize,
-        mut visit: impl FnMut(Entry<'a>),
-    ) -> u64 {
+    pub(super) fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], f64)) -> u64 {
         self.index.scan(cursor, count, |hash, leaf| {
             let block = self.leaves[leaf].block();
-            let entries = block.tagged(hash.tag()).map(|index| block.get(index).entry());
-            entries.filter(|entry| MemberHash::of(&entry.member) == hash).for_each(&mut visit);
+            for stored in block.tagged(hash.tag()).map(|index| block.get(index)) {
+                stored.with_member(|member| {
+                    if MemberHash::of(member) == hash {
+                        visit(member, stored.score);
+                    }
+                });
+            }
         })
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::NodeId;
 use crate::packed::bare::Bare;
-use crate::prefetch::prefetch_bytes;
+use crate::prefetch::{prefetch, prefetch_bytes};
 use crate::zset::block::{self, Block, Buffer};
 use crate::zset::{Entry, Given, Stored};
 
@@ -58,6 +58,14 @@ impl Leaf {
         prefetch_all(&self.bytes[..self.bytes.len().min(LEAF_BYTES / 4)]);
     }
 
+    /// Asks for the tags and slots.
+    #[inline]
+    pub fn prefetch_directory(&self) {
+        for offset in [0, 64, 128] {
+            prefetch(self.bytes.as_ptr().wrapping_add(offset));
+        }
+    }
+
     /// Whether `entry` lies strictly between this leaf's first and last.
     #[inline]
     pub fn surrounds(&self, entry: Given) -> bool {
@@ -99,8 +107,8 @@ pub(super) struct Fence {
 impl Fence {
     /// The shortest fence between two neighbours.
     pub fn between(low: Entry, high: Entry) -> Self {
-        let shared = low.member.iter().zip(&*high.member).take_while(|(a, b)| a == b).count();
-        let prefix = if low.score == high.score { &high.member[..=shared] } else { &[] };
+        let shared = || low.member.iter().zip(&*high.member).take_while(|(a, b)| a == b).count();
+        let prefix = if low.score == high.score { &high.member[..=shared()] } else { &[] };
         let prefix = Bare::text(prefix);
         let mut bytes = vec![0; prefix.size()];
         prefix.write(&mut bytes);
@@ -135,7 +143,7 @@ impl Branch {
     pub fn search(&self, is_before: impl Fn(Stored) -> bool) -> usize {
         prefetch_all(&self.scores);
         prefetch_all(&self.children);
-        block::partition_point(self.len - 1, |index| {
+        block::partition_point_near_ends(self.len - 1, |index| {
             let slot = (index + 1) % FANOUT;
             is_before(Stored { bytes: &self.prefixes[slot], score: self.scores[slot] })
         })

@@ -44,16 +44,21 @@ impl Change {
         entry.expire_fields(names.clone());
         let mut changed = SmallVec::<[_; 16]>::new();
         for &name in names {
-            let found = field(entry, name);
-            let matters = found.is_some_and(|(_, old)| self != Self::Persist || old.is_some());
-            if decide(found) && matters {
-                let mut hash = HashMut::new(entry.edit());
-                match self {
-                    Self::Delete => _ = hash.remove(name),
-                    Self::Expire(deadline) => hash.set_deadline(name, Some(deadline)),
-                    Self::Persist => hash.set_deadline(name, None),
+            let mut note = |found: Option<(Element, Option<u64>)>| {
+                let matters = found.is_some_and(|(_, old)| self != Self::Persist || old.is_some());
+                let changes = decide(found) && matters;
+                changed.extend(changes.then_some(name));
+                changes
+            };
+            // Editing a key that is missing would create it.
+            if self == Self::Delete || !entry.exists() {
+                if note(field(entry, name)) {
+                    HashMut::new(entry.edit()).remove(name);
                 }
-                changed.push(name);
+            } else {
+                let deadline =
+                    if let Self::Expire(deadline) = self { Some(deadline) } else { None };
+                HashMut::new(entry.edit()).set_deadline(name, deadline, note);
             }
         }
         if !changed.is_empty() {

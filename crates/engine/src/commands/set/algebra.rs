@@ -1,6 +1,5 @@
 //! Intersections, unions and differences. A missing key is an empty set.
 
-use std::ops::ControlFlow;
 use std::ptr;
 
 use mooli_collections::set::{Set, SetBuilder};
@@ -8,7 +7,7 @@ use mooli_collections::{Element, Kind, Record};
 use mooli_resp::Reply;
 use smallvec::SmallVec;
 
-use crate::commands::shared::{NotAboveZero, cardinality_limit};
+use crate::commands::shared::{NotAboveZero, cardinality_limit, sift_all};
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Keyspace, Result};
 
 /// A union with a set of more members than this is not packed, so it has no order to keep.
@@ -32,14 +31,25 @@ fn distinct<'a>(operands: &[Option<&'a Record>]) -> SmallVec<[Set<'a>; 4]> {
     records.into_iter().map(Set::new).collect()
 }
 
-/// Shows each member of the intersection to `visit`, until that has had enough.
-fn intersect(operands: Operands, mut visit: impl FnMut(Element) -> ControlFlow<()>) {
-    if operands.iter().all(Option::is_some)
-        && let [smallest, others @ ..] = &distinct(&operands)[..]
-    {
-        let mut others: SmallVec<[_; 4]> = others.iter().map(|other| other.seeker()).collect();
-        let everywhere = |&member: &_| others.iter_mut().all(|other| other.contains(member));
-        _ = smallest.iter().filter(everywhere).try_for_each(&mut visit);
+/// As [`sift_all`], for the members of `first` that are `present` in all of `others`, or else in none.
+fn sift(
+    first: Set,
+    others: &[Set],
+    present: bool,
+    limit: usize,
+    mut visit: impl FnMut(Element),
+) -> usize {
+    let sift = |other: &Set, group: &mut Vec<_>| other.sift(group, present);
+    sift_all(first.iter(), others, sift, limit, |group| group.iter().copied().for_each(&mut visit))
+}
+
+/// As [`sift_all`], for the members of the intersection.
+fn intersect(operands: Operands, limit: usize, visit: impl FnMut(Element)) -> usize {
+    match &distinct(&operands)[..] {
+        [smallest, others @ ..] if operands.iter().all(Option::is_some) => {
+            sift(*smallest, others, true, limit, visit)
+        }
+        _ => 0,
     }
 }
 
@@ -57,10 +67,8 @@ fn subtract(first: Set, others: &[Set], visit: impl FnMut(Element)) {
     let small = others.partition_point(|other| other.len() < first.len() / 2);
     let merged = (small > 1).then(|| unite(&others[..small]));
     let searched = others[if small > 1 { small } else { 0 }..].iter().rev().copied();
-    let mut others: SmallVec<[_; 4]> =
-        searched.chain(merged.as_ref().map(Set::new)).map(Set::seeker).collect();
-    let nowhere = |&member: &_| !others.iter_mut().any(|other| other.contains(member));
-    first.iter().filter(nowhere).for_each(visit);
+    let others: SmallVec<[_; 4]> = searched.chain(merged.as_ref().map(Set::new)).collect();
+    sift(first, &others, false, usize::MAX, visit);
 }
 
 #[derive(Clone, Copy)]
@@ -74,10 +82,7 @@ impl Operation {
     /// Shows each member of the result to `visit`: once, except in a union.
     fn visit(self, operands: Operands, mut visit: impl FnMut(Element)) {
         match self {
-            Self::Intersection => intersect(operands, |member| {
-                visit(member);
-                ControlFlow::Continue(())
-            }),
+            Self::Intersection => _ = intersect(operands, usize::MAX, visit),
             Self::Union => {
                 distinct(&operands).iter().for_each(|set| set.iter().for_each(&mut visit))
             }
@@ -172,11 +177,7 @@ fn sintercard(cx: &mut Context, mut args: Args) -> Result<()> {
     let key_count = args.count(1, NotAboveZero("numkeys"))?;
     let too_few = |_| Error::other("ERR Number of keys can't be greater than number of args");
     let keys = args.split(key_count).map_err(too_few)?;
-    let (limit, mut count) = (cardinality_limit(args)?, 0);
-    intersect(operands(cx.keyspace, keys)?, |_| {
-        count += 1;
-        if count == limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    cx.reply.count(count);
+    let limit = cardinality_limit(args)?;
+    cx.reply.count(intersect(operands(cx.keyspace, keys)?, limit, |_| {}));
     Ok(())
 }

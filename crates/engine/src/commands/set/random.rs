@@ -86,14 +86,14 @@ fn spop(cx: &mut Context, mut args: Args) -> Result<()> {
 /// Takes `count` members, which the set has, and replies with each.
 fn take(entry: &mut Entry, key: Key, count: usize, reply: &mut Reply) {
     let (logging, mut taken) = (entry.keyspace().is_logging(), Vec::new());
-    for left in (0..count).rev() {
+    for done in (0..count).step_by(LOGGED_AT_ONCE) {
         let (record, rng) = entry.edit_with_rng();
-        SetMut::new(record).pop(rng, |member| {
+        SetMut::new(record).pop(LOGGED_AT_ONCE.min(count - done), rng, |member| {
             let text = member.text();
             reply.bulk(text);
             taken.extend(logging.then(|| Blob::from(&*text)));
         });
-        if logging && (left == 0 || taken.len() == LOGGED_AT_ONCE) {
+        if logging {
             let members = taken.iter().map(|member| &member[..]);
             entry.log(&[b"SREM", key.bytes].into_iter().chain(members).collect::<Vec<_>>());
             taken.clear();

@@ -90,12 +90,14 @@ impl Count {
             }
         } else if walk {
             // Taking each with probability wanted / remaining makes every subset equally likely.
-            for (item, remaining) in population.items().zip((1..=size).rev()) {
+            let mut remaining = size;
+            population.items().for_each(|item| {
                 if rng.usize(..remaining) < left {
                     emit(reply, item);
                     left -= 1;
                 }
-            }
+                remaining -= 1;
+            });
         } else {
             let mut seen = HashSet::with_capacity(left);
             while seen.len() < left {

@@ -64,8 +64,8 @@ fn zscan(cx: &mut Context, mut args: Args) -> Result<()> {
     let (key, cursor) = (args.key()?, scan::cursor(&mut args)?);
     let set = Some(read(cx.keyspace, key)?).filter(|set| !set.is_empty());
     scan::collection(cx.reply, set, args, Scanned::Members, |set, scan| {
-        set.scan(cursor, scan.count, |entry| {
-            scan.offer(&entry.member, Some(DoubleBuffer::new().format(entry.score)));
+        set.scan(cursor, scan.count, |member, score| {
+            scan.offer(member, Some(DoubleBuffer::new().format(score)));
         })
     })
 }

@@ -11,7 +11,7 @@ use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, ZSetError, store, view};
 use crate::command::Handler;
-use crate::commands::shared::cardinality_limit;
+use crate::commands::shared::{cardinality_limit, sift_all};
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Keyspace, Result};
 
 pub const ZUNION: Command = lister("zunion", |cx, args| list(cx, args, Operation::Union))
@@ -45,7 +45,7 @@ fn list(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
     }
     let (listing, result) = (Listing::new(with_scores, cx.reply), inputs.combine(operation));
     listing.header(cx.reply, result.len());
-    result.iter().for_each(|(member, score)| listing.item(cx.reply, member, *score));
+    result.iter().for_each(|entry| listing.item(cx.reply, &entry.member, entry.score));
     Ok(())
 }
 
@@ -77,7 +77,7 @@ fn keep(cx: &mut Context, mut args: Args, operation: Operation) -> Result<()> {
         inputs.read_option(&mut args, operation)?;
     }
     let is_portable = inputs.aggregate != Aggregate::Count;
-    let result = zset::record(destination.bytes, entries(&inputs.combine(operation)));
+    let result = zset::record(destination.bytes, inputs.combine(operation).into_iter());
     if !is_portable && cx.keyspace.is_logging() {
         log_result(cx.keyspace, destination, ZSet::of(&result));
     }
@@ -103,12 +103,8 @@ pub const ZINTERCARD: Command = lister("zintercard", zintercard)
 fn zintercard(cx: &mut Context, mut args: Args) -> Result<()> {
     let mut inputs = Inputs::read(cx.keyspace, &mut args, cx.command.name)?;
     let limit = cardinality_limit(args)?;
-    cx.reply.count(inputs.intersection().take(limit).count());
+    cx.reply.count(inputs.intersect(limit, |_| {}));
     Ok(())
-}
-
-fn entries<'a>(result: &[(Text<'a>, f64)]) -> impl ExactSizeIterator<Item = Entry<'a>> {
-    result.iter().map(|&(member, score)| Entry { member, score })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -169,16 +165,20 @@ impl<'a> Source<'a> {
         self.plain.map_or(self.sorted.len(), Set::len)
     }
 
-    fn iter(&self) -> impl Iterator<Item = (Text<'a>, f64)> {
-        let plain = self.plain.into_iter().flat_map(Set::iter).map(|member| (member.text(), 1.0));
-        self.sorted.iter().map(|entry| (entry.member, entry.score)).chain(plain)
+    fn iter(&self) -> impl Iterator<Item = Entry<'a>> {
+        let plain = self.plain.into_iter().flat_map(Set::iter);
+        self.sorted.iter().chain(plain.map(|member| Entry { member: member.text(), score: 1.0 }))
     }
 
-    fn score(&self, member: &[u8]) -> Option<f64> {
-        match self.plain {
-            Some(set) => set.contains(member.into()).then_some(1.0),
-            None => self.sorted.score(member),
-        }
+    /// As [`ZSet::sift`].
+    fn sift(
+        &self,
+        entries: &mut Vec<Entry>,
+        mut keep: impl FnMut(&mut Entry, Option<f64>) -> bool,
+    ) {
+        let Some(set) = self.plain else { return self.sorted.sift(entries, keep) };
+        entries
+            .retain_mut(|entry| keep(entry, set.contains(entry.member[..].into()).then_some(1.0)));
     }
 }
 
@@ -229,15 +229,17 @@ impl<'a> Inputs<'a> {
     }
 
     /// The result, in the order of a sorted set.
-    fn combine(mut self, operation: Operation) -> Vec<(Text<'a>, f64)> {
-        let mut result: Vec<_> = match operation {
-            Operation::Union => self.union().into_iter().collect(),
-            Operation::Intersection => self.intersection().collect(),
-            Operation::Difference => self.difference().collect(),
-        };
+    fn combine(mut self, operation: Operation) -> Vec<Entry<'a>> {
+        let mut result = Vec::new();
+        match operation {
+            Operation::Union => result
+                .extend(self.union().into_iter().map(|(member, score)| Entry { member, score })),
+            Operation::Intersection => _ = self.intersect(usize::MAX, |found| result.extend(found)),
+            Operation::Difference => self.subtract(|found| result.extend(found)),
+        }
         // Adding zero makes the two zeros equal.
-        result.sort_unstable_by(|(a, a_score), (b, b_score)| {
-            (a_score + 0.0).total_cmp(&(b_score + 0.0)).then_with(|| (**a).cmp(b))
+        result.sort_unstable_by(|a, b| {
+            (a.score + 0.0).total_cmp(&(b.score + 0.0)).then_with(|| (*a.member).cmp(&b.member))
         });
         result
     }
@@ -246,7 +248,7 @@ impl<'a> Inputs<'a> {
         self.sources.sort_by_key(Source::len);
         let mut totals = HashMap::with_capacity(self.sources.last().map_or(0, Source::len));
         for source in &self.sources {
-            for (member, score) in source.iter() {
+            for Entry { member, score } in source.iter() {
                 let score = zero_if_nan(self.aggregate.weigh(score, source));
                 (totals.entry(member))
                     .and_modify(|total| *total = self.aggregate.merge(*total, score))
@@ -256,27 +258,34 @@ impl<'a> Inputs<'a> {
         totals
     }
 
-    fn intersection(&mut self) -> impl Iterator<Item = (Text<'a>, f64)> {
+    /// As [`sift_all`], for the entries of the intersection.
+    fn intersect(&mut self, limit: usize, visit: impl FnMut(&[Entry<'a>])) -> usize {
         self.sources.sort_by_key(Source::len);
         let (first, others, aggregate) = (&self.sources[0], &self.sources[1..], self.aggregate);
-        first.iter().filter_map(move |(member, score)| {
-            let start = zero_if_nan(aggregate.weigh(score, first));
-            let total = others.iter().try_fold(start, |total, other| {
-                Some(aggregate.merge(total, aggregate.weigh(other.score(&member)?, other)))
+        let weigh = |entry: Entry<'a>| Entry {
+            score: zero_if_nan(aggregate.weigh(entry.score, first)),
+            ..entry
+        };
+        let sift = |other: &Source, group: &mut Vec<_>| {
+            other.sift(group, |entry, score| {
+                let Some(score) = score else { return false };
+                entry.score = aggregate.merge(entry.score, aggregate.weigh(score, other));
+                true
             });
-            Some((member, total?))
-        })
+        };
+        sift_all(first.iter().map(weigh), others, sift, limit, visit)
     }
 
     /// Each other input is either listed or searched, whichever takes fewer steps.
-    fn difference(&self) -> impl Iterator<Item = (Text<'a>, f64)> {
+    fn subtract(&self, visit: impl FnMut(&[Entry<'a>])) {
         let first = &self.sources[0];
         let (small, large): (Vec<_>, Vec<_>) =
             self.sources[1..].iter().partition(|other| other.len() < first.len() / 4);
         let listed: HashSet<_> =
-            small.into_iter().flat_map(Source::iter).map(|(member, _)| member).collect();
-        first.iter().filter(move |&(member, _)| {
-            !listed.contains(&member) && large.iter().all(|other| other.score(&member).is_none())
-        })
+            small.into_iter().flat_map(Source::iter).map(|entry| entry.member).collect();
+        let unlisted = first.iter().filter(|entry| !listed.contains(&entry.member));
+        let sift =
+            |other: &&Source, group: &mut Vec<_>| other.sift(group, |_, score| score.is_none());
+        sift_all(unlisted, &large, sift, usize::MAX, visit);
     }
 }

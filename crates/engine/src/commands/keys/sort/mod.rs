@@ -57,12 +57,12 @@ fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
         elements = order(cx.keyspace, elements, &options)?;
     }
     let rows =
-        elements.iter().flat_map(|element| options.gets.iter().map(move |get| (element, get)));
+        (0..elements.len()).flat_map(|index| options.gets.iter().map(move |get| (index, get)));
     if let Some(destination) = options.destination {
         let mut record = Record::empty(Kind::List, destination.bytes);
         let mut list = ListBuilder::default();
-        for (element, get) in rows {
-            get.look_up(cx.keyspace, element, |value| {
+        for (index, get) in rows {
+            get.look_up(cx.keyspace, &elements, index, |value| {
                 list.push(value.unwrap_or_default().into());
             });
         }
@@ -71,11 +71,11 @@ fn sort(cx: &mut Context, mut args: Args, may_store: bool) -> Result<()> {
         store(cx.keyspace, destination, record);
     } else {
         cx.reply.array(elements.len() * options.gets.len());
-        for (element, get) in rows {
+        for (index, get) in rows {
             if cx.reply.is_overflowed() {
                 break;
             }
-            get.look_up(cx.keyspace, element, |value| cx.reply.bulk_or_null(value));
+            get.look_up(cx.keyspace, &elements, index, |value| cx.reply.bulk_or_null(value));
         }
     }
     Ok(())
@@ -117,19 +117,20 @@ fn gather(record: &Record, options: &Options) -> Result<Vec<Blob>> {
 fn order(keyspace: &mut Keyspace, elements: Vec<Blob>, options: &Options) -> Result<Vec<Blob>> {
     let by = options.by.unwrap_or(pattern::Pattern::Element);
     if !options.alphabetical {
-        let weigh = |element: &Blob| {
-            let weight = by.look_up(keyspace, element, |text| text.map_or(Some(0.0), parse_double));
+        let weigh = |index| {
+            let weight =
+                by.look_up(keyspace, &elements, index, |text| text.map_or(Some(0.0), parse_double));
             weight.ok_or_else(|| {
                 Error::other("ERR One or more scores can't be converted into double")
             })
         };
-        let weights = elements.iter().map(weigh).collect::<Result<Vec<_>>>()?;
+        let weights = (0..elements.len()).map(weigh).collect::<Result<Vec<_>>>()?;
         Ok(arrange(weights, elements, options, |(a, first), (b, second)| {
             a.partial_cmp(b).expect("no weight is NaN").then_with(|| first[..].cmp(second))
         }))
     } else if options.by.is_some() {
-        let weigh = |element: &Blob| by.look_up(keyspace, element, |text| text.map(Blob::from));
-        let weights = elements.iter().map(weigh).collect();
+        let weigh = |index| by.look_up(keyspace, &elements, index, |text| text.map(Blob::from));
+        let weights = (0..elements.len()).map(weigh).collect();
         Ok(arrange(weights, elements, options, |(a, _), (b, _)| a.as_deref().cmp(&b.as_deref())))
     } else {
         Ok(arrange(vec![(); elements.len()], elements, options, |(_, a), (_, b)| a[..].cmp(b)))

@@ -1,10 +1,15 @@
 //! The patterns after BY and GET, which lead from an element to a string or a field of a hash.
 
-use mooli_collections::{Kind, string};
+use mooli_collections::{Blob, Kind, Stage, string};
 use smallvec::SmallVec;
 
-use crate::Keyspace;
 use crate::commands::hash::Live;
+use crate::commands::shared::LEAST_WORTH_PREFETCHING;
+use crate::{Key, Keyspace};
+
+const PREFETCHED_AT_ONCE: usize = 32;
+
+type Name = SmallVec<[u8; 128]>;
 
 #[derive(Clone, Copy)]
 pub enum Pattern<'a> {
@@ -30,18 +35,23 @@ impl<'a> Pattern<'a> {
         }
     }
 
-    /// Shows `consume` what `element` leads to. A key of the wrong kind counts as missing.
+    /// Shows `consume` what the element at `index` leads to. A key of the wrong kind counts as
+    /// missing. It is quickest to go through the elements in order.
     pub fn look_up<T>(
         self,
         keyspace: &mut Keyspace,
-        element: &[u8],
+        elements: &[Blob],
+        index: usize,
         consume: impl FnOnce(Option<&[u8]>) -> T,
     ) -> T {
         let Self::Key { prefix, suffix, field } = self else {
-            return consume(matches!(self, Self::Element).then_some(element));
+            return consume(matches!(self, Self::Element).then_some(&elements[index]));
         };
-        let mut name = SmallVec::<[u8; 128]>::new();
-        [prefix, element, suffix].iter().for_each(|part| name.extend_from_slice(part));
+        if elements.len() >= LEAST_WORTH_PREFETCHING && index.is_multiple_of(PREFETCHED_AT_ONCE) {
+            prefetch(keyspace, prefix, &elements[index..], suffix);
+        }
+        let mut name = Name::new();
+        spell(&mut name, [prefix, &elements[index], suffix]);
         let key = keyspace.key(&name);
         match field {
             Some(field) => {
@@ -50,6 +60,27 @@ impl<'a> Pattern<'a> {
                 consume(found.map(|(value, _)| value.text()).as_deref())
             }
             None => consume(keyspace.read(key, Kind::String).ok().flatten().map(string::read)),
+        }
+    }
+}
+
+#[inline]
+fn spell(name: &mut Name, parts: [&[u8]; 3]) {
+    name.clear();
+    parts.iter().for_each(|part| name.extend_from_slice(part));
+}
+
+/// Asks for the keys that the first few `elements` lead to, so that their cache misses overlap.
+fn prefetch(keyspace: &mut Keyspace, prefix: &[u8], elements: &[Blob], suffix: &[u8]) {
+    let mut name = Name::new();
+    let hash = |element: &Blob| {
+        spell(&mut name, [prefix, element, suffix]);
+        keyspace.key(&name).hash
+    };
+    let hashes: Vec<_> = elements.iter().take(PREFETCHED_AT_ONCE).map(hash).collect();
+    for stage in [Stage::Slot, Stage::Element] {
+        for &hash in &hashes {
+            keyspace.db_mut(Key { bytes: &[], hash }).table.prefetch(hash, stage);
         }
     }
 }
