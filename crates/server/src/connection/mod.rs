@@ -42,8 +42,8 @@ pub struct Connection {
     pub draining: bool,
     /// There may be whole commands in the input, which no event will announce.
     pub backlog: bool,
-    /// The next command is waiting for a lock, for memory or for the end of a pause.
-    pub stalled: bool,
+    /// Since when the next command has been waiting for a lock, for memory or for a pause to end.
+    pub stalled_since: Option<Instant>,
     /// The socket is full, and the worker has asked to be told when it is not.
     pub awaits_room: bool,
     /// When the blocking command times out.
@@ -81,7 +81,7 @@ impl Connection {
             ended: false,
             draining: false,
             backlog: false,
-            stalled: false,
+            stalled_since: None,
             awaits_room: false,
             deadline: None,
             last_traffic: now,
@@ -104,7 +104,7 @@ impl Connection {
     /// Whether the client is merely ahead of us, so that its further input can wait in its socket.
     #[inline]
     pub fn is_ahead(&self) -> bool {
-        (self.backlog || self.stalled) && self.output.unsent() == 0
+        (self.backlog || self.stalled_since.is_some()) && self.output.unsent() == 0
     }
 
     /// Tells the socket how much input is needed before there is anything to do.

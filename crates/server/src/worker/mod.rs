@@ -28,8 +28,11 @@ use crate::Shared;
 use crate::connection::{Connection, Spares};
 use crate::listeners::LISTENING;
 
-/// How soon a command that could not run is tried again.
-const RETRY: Duration = Duration::from_millis(1);
+/// A command that could not run is tried again after this fraction of its wait so far, within
+/// these bounds. Each try parses it afresh.
+const RETRY_SHARE: u32 = 16;
+const MIN_RETRY: Duration = Duration::from_millis(1);
+const MAX_RETRY: Duration = Duration::from_millis(25);
 /// How often the connections are checked against the limits that depend on time.
 const REVIEW: Duration = Duration::from_secs(1);
 
@@ -189,10 +192,9 @@ impl<'e> Worker<'e> {
         }
     }
 
-    fn defer(&mut self, number: usize) {
-        if self.deferred.is_empty() {
-            self.retry_at = self.now + RETRY;
-        }
+    fn defer(&mut self, number: usize, waited: Duration) {
+        let at = self.now + (waited / RETRY_SHARE).clamp(MIN_RETRY, MAX_RETRY);
+        self.retry_at = if self.deferred.is_empty() { at } else { self.retry_at.min(at) };
         if !std::mem::replace(&mut self.seats[number].is_deferred, true) {
             self.deferred.push(number);
         }

@@ -1,7 +1,7 @@
 //! One connection's share of a turn: a read, a slice of commands, a write.
 
 use std::io;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mio::{Interest, Token};
 use mooli_engine::{Executor, Stop};
@@ -123,7 +123,7 @@ impl Worker<'_> {
 
         let unread = !input.unread().is_empty();
         connection.backlog = unread && (pace != Pace::Now || progress.stop == Stop::Yield);
-        connection.stalled = progress.stop == Stop::Stalled;
+        let stalled_since = connection.stalled_since.take().filter(|_| progress.consumed == 0);
         if pace == Pace::Now {
             connection.last_run = self.now;
         }
@@ -136,7 +136,8 @@ impl Worker<'_> {
             }
             Stop::Stalled => {
                 connection.last_traffic = self.now;
-                self.defer(number);
+                let since = *connection.stalled_since.insert(stalled_since.unwrap_or(self.now));
+                self.defer(number, self.now - since);
             }
             Stop::Parked(_) if connection.ended => connection.abandon_wait(self.engine),
             Stop::Parked(Some(timeout)) => {
@@ -190,7 +191,7 @@ impl Worker<'_> {
             _ if draining => {}
             Some(Pace::Now) => self.activate(number),
             _ if unread && !ahead => self.activate(number),
-            Some(Pace::Later) => self.defer(number),
+            Some(Pace::Later) => self.defer(number, Duration::ZERO),
             Some(Pace::Stopped) | None => {}
         }
     }
