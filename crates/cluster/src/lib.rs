@@ -20,7 +20,7 @@ mod view;
 /// What the `bus` fuzz target drives.
 #[doc(hidden)]
 pub mod fuzzing {
-    pub use crate::bus::{End, Link, Petition, Publication, Request, Response};
+    pub use crate::bus::{End, Link, Petition, Request, Response};
     pub use crate::bus::{decode, encode, frame};
     pub use crate::failover::{Facts, Note, Order, Policy, Warden};
     pub use crate::file::Saved;

@@ -13,8 +13,8 @@ use std::sync::{Arc, LazyLock};
 
 use futures_util::FutureExt;
 use mooli_cluster::fuzzing::{
-    Call, End, Facts, Link, Note, Order, Petition, Policy, Publication, Request, Response, Saved,
-    Shipment, View, Warden, decode, encode, frame,
+    Call, End, Facts, Link, Note, Order, Petition, Policy, Request, Response, Saved, Shipment,
+    View, Warden, decode, encode, frame,
 };
 use mooli_cluster::topology::{Change, Id, Life, Topology};
 use mooli_config::Config;
@@ -150,17 +150,21 @@ impl Nodes {
     fn receive(&mut self, to: usize, bytes: &[u8]) {
         let mut link = link(bytes);
         while let Some(Ok((kind, body))) = link.receive().now_or_never() {
-            let again = match kind {
-                b'p' => Publication::decode(&body).map(|it| it.encode()),
-                b's' => Shipment::decode(&body).and_then(|it| it.encode()),
+            match kind {
+                b'p' => {
+                    let Ok(run) = link.finish_run(body) else { return };
+                    for again in run.publications().map(|it| it.encode()) {
+                        // Any byte but zero stands for a sharded channel, so that one may differ.
+                        let is_same =
+                            |part: &[u8]| part[..13] == again[..13] && part[14..] == again[14..];
+                        assert!(bytes.windows(again.len()).any(is_same));
+                    }
+                }
+                b's' => {
+                    let again = Shipment::decode(&body).and_then(|it| it.encode());
+                    assert!(again.is_none_or(|frame| frame[5..] == body));
+                }
                 _ => return self.answer(to, &body),
-            };
-            assert!(again.is_none_or(|frame| frame.len() == body.len() + 5));
-            let following = link.take_publications();
-            if !following.is_empty() {
-                assert!(bytes.windows(following.len()).any(|part| part == following));
-                let (_, first) = self::link(&following).receive().now_or_never().unwrap().unwrap();
-                let _ = Publication::decode(&first);
             }
         }
     }

@@ -14,14 +14,12 @@ use ring::hmac;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::Traffic;
-use super::message::{JSON, PUBLICATION, SHIPMENT, malformed, take_frame};
+use super::message::{HEADER_BYTES, PUBLICATION, Run, malformed, parse_header};
 use crate::topology::random_bytes;
 
 /// The protocol and its version.
 const GREETING: &[u8; 12] = b"mooli bus 1\n";
-const MAX_JSON_BYTES: u32 = 32 << 20;
 const BUFFER_BYTES: usize = 32 << 10;
-pub const MAX_PUBLICATION_BYTES: u32 = 1 << 30;
 /// The called end closes a link that has been silent this long. Callers give it up well before.
 pub const MAX_SILENCE: Duration = Duration::from_secs(60);
 
@@ -88,30 +86,32 @@ impl Link {
         self.stream.flush().await
     }
 
-    /// The frames of the published messages that come next and have already been read whole.
-    pub fn take_publications(&mut self) -> Vec<u8> {
-        let (buffered, mut rest) = (self.stream.buffer(), self.stream.buffer());
-        while take_frame(&mut rest, PUBLICATION).is_some() {}
-        let frames = buffered[..buffered.len() - rest.len()].to_vec();
-        self.stream.consume(frames.len());
-        self.traffic.bytes_received.fetch_add(frames.len() as u64, Relaxed);
-        frames
+    /// The publication just received, and those after it that have already been read whole.
+    pub fn finish_run(&mut self, first_body: Vec<u8>) -> io::Result<Run> {
+        let (mut run, mut rest) = (Run::starting_with(first_body)?, self.stream.buffer());
+        while let Some((header, following)) = rest.split_first_chunk()
+            && let (PUBLICATION, length) = parse_header(*header)?
+            && let Some((body, following)) = following.split_at_checked(length)
+        {
+            run.push(body)?;
+            rest = following;
+        }
+        let taken = self.stream.buffer().len() - rest.len();
+        self.stream.consume(taken);
+        self.traffic.bytes_received.fetch_add(taken as u64, Relaxed);
+        Ok(run)
     }
 
     /// The kind and body of the next frame. Memory is taken only as its bytes arrive.
     pub async fn receive(&mut self) -> io::Result<(u8, Vec<u8>)> {
-        let (length, kind) = (self.stream.read_u32().await?, self.stream.read_u8().await?);
-        if !matches!(
-            (kind, length),
-            (JSON, ..=MAX_JSON_BYTES) | (PUBLICATION | SHIPMENT, ..=MAX_PUBLICATION_BYTES)
-        ) {
-            return Err(malformed(format_args!("a frame of kind {kind} and {length} bytes")));
-        }
-        let mut body = Vec::with_capacity(length.min(1 << 16) as usize);
-        if (&mut self.stream).take(length.into()).read_to_end(&mut body).await? < length as usize {
+        let mut header = [0; HEADER_BYTES];
+        self.stream.read_exact(&mut header).await?;
+        let (kind, length) = parse_header(header)?;
+        let mut body = Vec::with_capacity(length.min(1 << 16));
+        if (&mut self.stream).take(length as u64).read_to_end(&mut body).await? < length {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        self.traffic.bytes_received.fetch_add(u64::from(length) + 5, Relaxed);
+        self.traffic.bytes_received.fetch_add((HEADER_BYTES + length) as u64, Relaxed);
         Ok((kind, body))
     }
 }

@@ -2,6 +2,7 @@
 //! JSON, except that published messages and shipments of keys are left as they are.
 
 use std::io;
+use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,10 @@ use crate::topology::{BusAddress, Change, NodeId, Rejection};
 pub const JSON: u8 = b'j';
 pub const PUBLICATION: u8 = b'p';
 pub const SHIPMENT: u8 = b's';
+
+pub const HEADER_BYTES: usize = 5;
+const MAX_JSON_BYTES: u32 = 32 << 20;
+pub const MAX_PUBLICATION_BYTES: u32 = 1 << 30;
 
 /// What only the Raft leader can do.
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,20 +76,22 @@ pub fn malformed(what: impl std::fmt::Display) -> io::Error {
 
 pub fn frame(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
     let length: usize = parts.iter().map(|part| part.len()).sum();
-    let mut frame = Vec::with_capacity(5 + length);
+    let mut frame = Vec::with_capacity(HEADER_BYTES + length);
     frame.extend((length as u32).to_be_bytes());
     frame.push(kind);
     parts.iter().for_each(|part| frame.extend_from_slice(part));
     frame
 }
 
-/// Takes a whole frame of this kind off the front of `bytes`, and returns its body.
-pub fn take_frame<'a>(bytes: &mut &'a [u8], kind: u8) -> Option<&'a [u8]> {
-    let (length, rest) = bytes.split_first_chunk()?;
-    let rest = rest.strip_prefix(&[kind])?;
-    let (body, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-    *bytes = rest;
-    Some(body)
+/// The kind of a frame, and the length of its body.
+pub fn parse_header([length @ .., kind]: [u8; HEADER_BYTES]) -> io::Result<(u8, usize)> {
+    let length = u32::from_be_bytes(length);
+    match (kind, length) {
+        (JSON, ..=MAX_JSON_BYTES) | (PUBLICATION | SHIPMENT, ..=MAX_PUBLICATION_BYTES) => {
+            Ok((kind, length as usize))
+        }
+        _ => Err(malformed(format_args!("a frame of kind {kind} and {length} bytes"))),
+    }
 }
 
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
@@ -105,17 +112,65 @@ pub struct Publication<'a> {
     pub payload: &'a [u8],
 }
 
-impl<'a> Publication<'a> {
+impl Publication<'_> {
     pub fn encode(&self) -> Vec<u8> {
         let (group, length) = (self.group.to_be_bytes(), (self.channel.len() as u32).to_be_bytes());
         frame(PUBLICATION, &[&group, &[self.sharded.into()], &length, self.channel, self.payload])
     }
+}
 
-    pub fn decode(body: &'a [u8]) -> Option<Self> {
-        let (group, rest) = body.split_first_chunk()?;
-        let (sharded, rest) = rest.split_first()?;
-        let (length, rest) = rest.split_first_chunk()?;
-        let (channel, payload) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-        Some(Self { group: u64::from_be_bytes(*group), sharded: *sharded != 0, channel, payload })
+/// Published messages that arrived together. They share one buffer, and one transaction.
+pub struct Run {
+    bodies: Vec<u8>,
+    outlines: Vec<Outline>,
+}
+
+/// A [`Publication`] whose channel and payload are places in a run's buffer.
+struct Outline {
+    group: u64,
+    sharded: bool,
+    channel: Range<usize>,
+    payload: Range<usize>,
+}
+
+impl Outline {
+    /// Decodes the body that runs from `start` to the end of `bodies`.
+    fn of(bodies: &[u8], start: usize) -> io::Result<Self> {
+        let decode = || {
+            let (group, rest) = bodies[start..].split_first_chunk()?;
+            let (sharded, rest) = rest.split_first()?;
+            let (length, rest) = rest.split_first_chunk()?;
+            let payload = rest.get(u32::from_be_bytes(*length) as usize..)?;
+            let [channel_at, payload_at] = [rest, payload].map(|tail| bodies.len() - tail.len());
+            Some(Self {
+                group: u64::from_be_bytes(*group),
+                sharded: *sharded != 0,
+                channel: channel_at..payload_at,
+                payload: payload_at..bodies.len(),
+            })
+        };
+        decode().ok_or_else(|| malformed("a message that is cut short"))
+    }
+}
+
+impl Run {
+    pub fn starting_with(body: Vec<u8>) -> io::Result<Self> {
+        Ok(Self { outlines: vec![Outline::of(&body, 0)?], bodies: body })
+    }
+
+    pub fn push(&mut self, body: &[u8]) -> io::Result<()> {
+        let start = self.bodies.len();
+        self.bodies.extend_from_slice(body);
+        self.outlines.push(Outline::of(&self.bodies, start)?);
+        Ok(())
+    }
+
+    pub fn publications(&self) -> impl Iterator<Item = Publication<'_>> {
+        self.outlines.iter().map(|outline| Publication {
+            group: outline.group,
+            sharded: outline.sharded,
+            channel: &self.bodies[outline.channel.clone()],
+            payload: &self.bodies[outline.payload.clone()],
+        })
     }
 }

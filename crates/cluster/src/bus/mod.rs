@@ -16,8 +16,11 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use link::Stream;
-pub use link::{End, Link, MAX_PUBLICATION_BYTES};
-pub use message::{Petition, Publication, Request, Response, SHIPMENT, decode, encode, frame};
+pub use link::{End, Link};
+pub use message::{
+    MAX_PUBLICATION_BYTES, Petition, Publication, Request, Response, SHIPMENT, decode, encode,
+    frame,
+};
 use mooli_config::{ClientAuth, Config};
 use mooli_engine::Engine;
 pub use outbox::Outbox;

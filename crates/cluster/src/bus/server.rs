@@ -11,8 +11,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::link::{End, Link, MAX_SILENCE, Stream};
-use super::message::{PUBLICATION, decode, frame, malformed, take_frame};
-use super::{Bus, Publication, Response, SHIPMENT, encode, secret, within};
+use super::message::{PUBLICATION, Run, decode};
+use super::{Bus, Response, SHIPMENT, encode, secret, within};
 use crate::Cluster;
 
 /// How many peers may be proving themselves at once, and for how long.
@@ -21,11 +21,7 @@ const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(3);
 const WARNING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Serves one of the bus's sockets. Runs of published messages go to `published`, for [`deliver`].
-pub async fn listen(
-    cluster: Arc<Cluster>,
-    listener: TcpListener,
-    published: mpsc::Sender<Vec<u8>>,
-) {
+pub async fn listen(cluster: Arc<Cluster>, listener: TcpListener, published: mpsc::Sender<Run>) {
     let strangers = Arc::new(Semaphore::new(MAX_STRANGERS));
     let warned_at = Arc::new(parking_lot::Mutex::new(None::<Instant>));
     while let Ok(permit) = strangers.clone().acquire_owned().await {
@@ -79,19 +75,14 @@ async fn serve(
     stream: TcpStream,
     peer: SocketAddr,
     stranger: OwnedSemaphorePermit,
-    published: mpsc::Sender<Vec<u8>>,
+    published: mpsc::Sender<Run>,
 ) -> io::Result<std::convert::Infallible> {
     let mut link = within(HANDSHAKE_PATIENCE, cluster.bus.admit(stream, peer)).await?;
     drop(stranger);
     loop {
         let (kind, body) = within(MAX_SILENCE, link.receive()).await?;
         if kind == PUBLICATION {
-            let mut frames = frame(kind, &[&body]);
-            frames.append(&mut link.take_publications());
-            if publications(&frames).any(|publication| publication.is_none()) {
-                return Err(malformed("a message that is cut short"));
-            }
-            published.send(frames).await.map_err(io::Error::other)?;
+            published.send(link.finish_run(body)?).await.map_err(io::Error::other)?;
         } else if kind == SHIPMENT {
             let response = Response::Done(cluster.receive(body).await);
             within(MAX_SILENCE, link.send(&encode(&response))).await?;
@@ -101,17 +92,13 @@ async fn serve(
     }
 }
 
-fn publications(mut frames: &[u8]) -> impl Iterator<Item = Option<Publication<'_>>> {
-    std::iter::from_fn(move || take_frame(&mut frames, PUBLICATION)).map(Publication::decode)
-}
-
 /// Hands other nodes' messages to this node's subscribers.
-pub async fn deliver(cluster: &Cluster, mut published: mpsc::Receiver<Vec<u8>>) {
+pub async fn deliver(cluster: &Cluster, mut published: mpsc::Receiver<Run>) {
     let mut keyspace = Keyspace::new(&cluster.engine);
-    while let Some(frames) = published.recv().await {
+    while let Some(run) = published.recv().await {
         let group = cluster.group().map(|group| group.id);
         let _ = keyspace.transact(Locks::Stripes(&[]), |keyspace| {
-            for ours in publications(&frames).flatten().filter(|it| Some(it.group) == group) {
+            for ours in run.publications().filter(|it| Some(it.group) == group) {
                 keyspace.publish(ours.sharded, ours.channel, ours.payload, false);
             }
         });
