@@ -18,6 +18,15 @@ mod restart;
 mod role;
 mod wire;
 
+/// What the `replication` fuzz target drives.
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use crate::primary::reports::{Report, take_reports};
+    pub use crate::replica::handshake::{Answer, read_answer};
+    pub use crate::replica::payload::Payload;
+    pub use crate::wire::Inflow;
+}
+
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};

@@ -17,14 +17,35 @@ const MAX_LINE_BYTES: usize = 4096;
 /// Says why the connection is no longer wanted, once that is so.
 pub type Check<'a> = &'a (dyn Fn() -> io::Result<()> + Sync);
 
+/// Bytes that arrive piece by piece.
+pub trait Inflow {
+    /// What has been received and not yet taken.
+    fn input(&mut self) -> &mut Vec<u8>;
+
+    /// Waits up to a tick for more input, and says whether any came.
+    fn receive(&mut self) -> io::Result<bool>;
+
+    /// The next line that is not empty. Empty ones only keep the connection alive.
+    fn line(&mut self) -> io::Result<Vec<u8>> {
+        loop {
+            let input = self.input();
+            input.drain(..input.len() - input.trim_ascii_start().len());
+            match input.iter().take(MAX_LINE_BYTES).position(|&byte| byte == b'\n') {
+                Some(end) => return Ok(input.drain(..=end).as_slice().trim_ascii_end().to_vec()),
+                None if input.len() < MAX_LINE_BYTES => _ = self.receive()?,
+                None => return Err(io::Error::other("the other side does not speak RESP")),
+            }
+        }
+    }
+}
+
 pub struct Wire<'a> {
     transport: Transport,
     poll: Poll,
     events: Events,
     check: Check<'a>,
     pub timeout: Duration,
-    /// What has been received and not yet taken.
-    pub input: Vec<u8>,
+    input: Vec<u8>,
     last_read: Received,
     pub last_heard: Instant,
 }
@@ -97,34 +118,6 @@ impl<'a> Wire<'a> {
         Ok(self.input.len() > before)
     }
 
-    /// Waits up to a tick for more input, and says whether any came.
-    pub fn receive(&mut self) -> io::Result<bool> {
-        match self.last_read {
-            Received::All => self.wait(TICK)?,
-            Received::Some | Received::End => (self.check)()?,
-        }
-        let arrived = self.read_once()?;
-        if !arrived && self.last_heard.elapsed() > self.timeout {
-            return Err(timed_out());
-        }
-        Ok(arrived)
-    }
-
-    /// The next line that is not empty. Empty ones only keep the connection alive.
-    pub fn line(&mut self) -> io::Result<Vec<u8>> {
-        loop {
-            let blanks = self.input.len() - self.input.trim_ascii_start().len();
-            self.input.drain(..blanks);
-            match self.input.iter().take(MAX_LINE_BYTES).position(|&byte| byte == b'\n') {
-                Some(end) => {
-                    return Ok(self.input.drain(..=end).as_slice().trim_ascii_end().to_vec());
-                }
-                None if self.input.len() < MAX_LINE_BYTES => _ = self.receive()?,
-                None => return Err(io::Error::other("the other side does not speak RESP")),
-            }
-        }
-    }
-
     /// Sends `bytes` for as long as `keep_waiting`, which is told how long the socket has been
     /// full, agrees. Returns how many were taken.
     pub fn send_while(
@@ -162,5 +155,23 @@ impl<'a> Wire<'a> {
         let mut bytes = Vec::with_capacity(96);
         encode_command(&mut bytes, words);
         self.send(&bytes)
+    }
+}
+
+impl Inflow for Wire<'_> {
+    fn input(&mut self) -> &mut Vec<u8> {
+        &mut self.input
+    }
+
+    fn receive(&mut self) -> io::Result<bool> {
+        match self.last_read {
+            Received::All => self.wait(TICK)?,
+            Received::Some | Received::End => (self.check)()?,
+        }
+        let arrived = self.read_once()?;
+        if !arrived && self.last_heard.elapsed() > self.timeout {
+            return Err(timed_out());
+        }
+        Ok(arrived)
     }
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use mooli_config::{Address, OutputBufferLimit};
 use mooli_engine::Session;
 use mooli_engine::effects::Position;
-use mooli_resp::{Limits, Parsed, Parser, parse_integer};
 use mooli_server::{Received, Transport};
 
 use super::Introduction;
+use super::reports::{Report, take_reports};
 use crate::ReplicaState;
 use crate::backlog::Backlog;
 
@@ -169,17 +169,7 @@ impl Feed {
             self.last_heard = Instant::now();
             self.session.report_traffic(input.len() - before, 0);
         }
-        let (mut at, mut words) = (0, Vec::new());
-        loop {
-            words.clear();
-            let parsed = Parser::default().parse(&input[at..], Limits::TRUSTED, &mut words);
-            match parsed.map_err(io::Error::other)? {
-                Parsed::Command(len) | Parsed::Inline(len, _) => at += len,
-                Parsed::Incomplete => break,
-            }
-            self.take_acknowledgement(&words);
-        }
-        input.drain(..at);
+        take_reports(&mut input, |report| self.note(report)).map_err(io::Error::other)?;
         self.input = input;
         self.wants_turn |= received == Received::Some;
         match received {
@@ -189,19 +179,13 @@ impl Feed {
         }
     }
 
-    fn take_acknowledgement(&mut self, words: &[&[u8]]) {
-        let [name, options @ ..] = words else { return };
-        if !name.eq_ignore_ascii_case(b"replconf") {
-            return;
-        }
-        for [option, value] in options.as_chunks().0 {
-            let Some(Ok(offset)) = parse_integer(value).map(u64::try_from) else { continue };
-            let offset = offset.min(self.sent);
-            if option.eq_ignore_ascii_case(b"ack") {
-                (self.acknowledged, self.stage) = (self.acknowledged.max(offset), Stage::Streaming);
-            } else if option.eq_ignore_ascii_case(b"fack") {
-                self.synced = self.synced.max(Some(offset));
+    fn note(&mut self, report: Report) {
+        match report {
+            Report::Received(offset) => {
+                self.acknowledged = self.acknowledged.max(offset.min(self.sent));
+                self.stage = Stage::Streaming;
             }
+            Report::Synced(offset) => self.synced = self.synced.max(Some(offset.min(self.sent))),
         }
     }
 

@@ -2,6 +2,7 @@
 //! fallen behind, and keeps the timers.
 
 mod feed;
+pub mod reports;
 mod spool;
 mod sync;
 

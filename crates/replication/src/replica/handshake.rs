@@ -11,11 +11,12 @@ use mooli_server::Transport;
 
 use crate::TICK;
 use crate::history::parse_id;
-use crate::wire::{Check, Wire};
+use crate::wire::{Check, Inflow, Wire};
 
 /// Valkey sends the deadlines of hash fields only to a replica that reads this version's files.
 const VALKEY_FORMAT: &str = "9.0.0";
 
+#[derive(Debug, PartialEq, Eq)]
 pub enum Answer {
     Full { id: String, offset: u64 },
     Partial { id: Option<String> },
@@ -81,6 +82,10 @@ pub fn ask(wire: &mut Wire, known: Option<(String, u64)>, is_failover: bool) -> 
     let (id, next) = known.map_or(("?".into(), "-1".into()), |(id, at)| (id, (at + 1).to_string()));
     let words: [&[u8]; 4] = [b"PSYNC", id.as_bytes(), next.as_bytes(), b"FAILOVER"];
     wire.send_command(&words[..3 + usize::from(is_failover)])?;
+    read_answer(wire, may_resume)
+}
+
+pub fn read_answer(wire: &mut impl Inflow, may_resume: bool) -> io::Result<Answer> {
     let line = wire.line()?;
     let answer = match line.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
         [b"+FULLRESYNC", id, offset] => {

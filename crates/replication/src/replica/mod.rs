@@ -1,7 +1,7 @@
 //! The side that follows a primary: connect, introduce itself, sync, and apply the stream.
 
-mod handshake;
-mod payload;
+pub mod handshake;
+pub mod payload;
 mod stream;
 
 use std::convert::Infallible;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use mooli_resp::parse_integer;
 
 use crate::history::ID_BYTES;
-use crate::wire::Wire;
+use crate::wire::Inflow;
 
 enum End {
     After(u64),
@@ -13,15 +13,15 @@ enum End {
     Mark([u8; ID_BYTES]),
 }
 
-pub struct Payload<'a, 'w> {
-    wire: &'a mut Wire<'w>,
+pub struct Payload<'a, W> {
+    wire: &'a mut W,
     end: End,
     /// How much of the wire's input has been handed out.
     taken: usize,
 }
 
-impl<'a, 'w> Payload<'a, 'w> {
-    pub fn open(wire: &'a mut Wire<'w>) -> io::Result<Self> {
+impl<'a, W: Inflow> Payload<'a, W> {
+    pub fn open(wire: &'a mut W) -> io::Result<Self> {
         let line = wire.line()?;
         let end = match line.strip_prefix(b"$EOF:") {
             Some(mark) => mark.try_into().ok().map(End::Mark),
@@ -33,14 +33,15 @@ impl<'a, 'w> Payload<'a, 'w> {
     }
 }
 
-impl Read for Payload<'_, '_> {
+impl<W: Inflow> Read for Payload<'_, W> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let unread = &self.wire.input[self.taken..];
+            let input = self.wire.input();
+            let unread = &input[self.taken..];
             let available = match &self.end {
                 End::After(remaining) => (*remaining).min(unread.len() as u64) as usize,
                 End::Mark(mark) if unread == mark => {
-                    (self.taken, self.end) = (self.wire.input.len(), End::After(0));
+                    (self.taken, self.end) = (input.len(), End::After(0));
                     continue;
                 }
                 End::Mark(mark) => unread.len().saturating_sub(mark.len()),
@@ -54,7 +55,7 @@ impl Read for Payload<'_, '_> {
                 }
                 return Ok(count);
             }
-            self.wire.input.drain(..std::mem::take(&mut self.taken));
+            input.drain(..std::mem::take(&mut self.taken));
             if matches!(self.end, End::After(0)) {
                 return Ok(0);
             }

@@ -18,7 +18,7 @@ use mooli_resp::Reply;
 use super::Broken;
 use crate::control::Stop;
 use crate::history::History;
-use crate::wire::Wire;
+use crate::wire::{Inflow, Wire};
 use crate::{Replication, TICK};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -41,14 +41,14 @@ pub fn apply(
         Reporter { engine, last: None, at: Instant::now(), unsynced: None, synced: None };
     let (mut reviewed, mut arrived) = (Instant::now(), true);
     loop {
-        let received = applier.offset + wire.input.len() as u64;
+        let received = applier.offset + wire.input().len() as u64;
         replication.received.store(received, Ordering::Release);
         let is_eager = eager.is_some() && arrived;
         let must_sync =
             is_eager && applier.executor.keyspace.config().appendfsync == AppendFsync::Always;
         let reported = if is_eager && !must_sync { reporter.send(wire, received) } else { Ok(()) };
         if arrived {
-            applier.run(&mut wire.input)?;
+            applier.run(wire.input())?;
         }
         reported?;
         if let Some(waker) = eager.as_ref().filter(|_| must_sync) {
