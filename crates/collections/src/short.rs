@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::ptr;
 
@@ -56,16 +57,15 @@ pub fn append<const N: usize>(out: &mut Vec<u8>, head: [u8; N], head_len: usize,
     }
 }
 
-/// The first and the last eight of at least eight bytes, which sorts as up to sixteen do.
+/// Orders two strings as slices are ordered.
 #[inline(always)]
-fn words(bytes: &[u8]) -> u128 {
+pub(crate) fn compare(a: &[u8], b: &[u8]) -> Ordering {
+    let common @ 8..=16 = a.len().min(b.len()) else { return a.cmp(b) };
     let word = |word: Option<&[u8; 8]>| u64::from_be_bytes(*word.expect("there are eight bytes"));
-    u128::from(word(bytes.first_chunk())) << 64 | u128::from(word(bytes.last_chunk()))
-}
-
-#[inline(always)]
-pub(crate) fn equal(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && if let 8..=16 = a.len() { words(a) == words(b) } else { a == b }
+    let words = |text: &[u8]| {
+        u128::from(word(text.first_chunk())) << 64 | u128::from(word(text[..common].last_chunk()))
+    };
+    words(a).cmp(&words(b)).then(a.len().cmp(&b.len()))
 }
 
 /// A hash without a secret, for where a collision costs no more than a short search.
@@ -93,11 +93,11 @@ mod tests {
     }
 
     #[test]
-    fn strings_compare_as_slices_are() {
+    fn strings_are_ordered_as_slices_are() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut text = || Vec::from_iter((0..rng.usize(..20)).map(|_| 0x7f + rng.u8(..20) / 19));
         for (a, b) in std::iter::repeat_with(|| (text(), text())).take(20_000) {
-            assert_eq!(equal(&a, &b), a == b);
+            assert_eq!(compare(&a, &b), a.cmp(&b));
         }
     }
 }

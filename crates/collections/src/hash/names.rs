@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicU16, AtomicU32};
 use std::sync::{Mutex, OnceLock};
 
 use crate::short;
+use crate::table::same_bytes;
 
 const CAPACITY: usize = crate::packed::SHORT_COUNT;
 const LONGEST: usize = 31;
@@ -65,7 +66,7 @@ impl Names {
     pub(super) fn code(&self, name: &[u8]) -> Option<Code> {
         for slot in self.probe(digest(name)?) {
             let code = slot.load(Acquire).checked_sub(1)?;
-            if short::equal(self.name(code), name) {
+            if same_bytes(self.name(code), name) {
                 return Some(code);
             }
         }

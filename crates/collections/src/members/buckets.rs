@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use super::Member;
 use crate::table::CURSOR_BITS;
-use crate::{Blob, Element, KeyHash, SIFTED_AT_ONCE, Stage, prefetch};
+use crate::{Blob, Element, KeyHash, SIFTED_AT_ONCE, Stage, prefetch, prefetch_64_bytes, short};
 
 /// Mean bucket lengths at which one is added, and at which one is taken away.
 const SPLIT_ABOVE: usize = 16;
@@ -27,6 +27,8 @@ const MOST: u16 = 256;
 /// The cache lines that hold most of a usual bucket.
 const USUAL_LINES: usize = 4;
 const HEAD_BYTES: usize = 2;
+/// How many entries ahead of the one that it copies a builder asks for.
+const BUILD_LOOKAHEAD: usize = 32;
 const BUCKETS_PER_COMPACTION: usize = 256;
 /// Fewer entries are in too few buckets to tell how much size classes round them up.
 const MIN_SAMPLES: usize = 256;
@@ -118,23 +120,20 @@ fn size_of_entry(entry: &[u8]) -> u8 {
 }
 
 impl<T: Member> Buckets<T> {
-    /// Lays out hashed entries, which `read` finds by their numbers. Repeated keys are dropped.
-    pub(super) fn build<'a>(hashed: &[(KeyHash, usize)], read: impl Fn(usize) -> &'a [u8]) -> Self {
+    /// Lays out hashed entries, each of which is at some place in `staged`, after a byte of its
+    /// size. Repeated keys are dropped.
+    pub(super) fn build(hashed: &[(KeyHash, usize)], staged: &[u8]) -> Self {
         let Some((first, _)) = hashed.first() else { return Self::default() };
         let mut salts = fastrand::Rng::with_seed(first.0);
         loop {
-            if let Some(table) = Self::try_build(hashed, &read, salts.u64(..) | 1) {
+            if let Some(table) = Self::try_build(hashed, staged, salts.u64(..) | 1) {
                 return table;
             }
         }
     }
 
     /// Fails if this `salt` would overfill a bucket.
-    fn try_build<'a>(
-        hashed: &[(KeyHash, usize)],
-        read: &impl Fn(usize) -> &'a [u8],
-        salt: u64,
-    ) -> Option<Self> {
+    fn try_build(hashed: &[(KeyHash, usize)], staged: &[u8], salt: u64) -> Option<Self> {
         let count = hashed.len().div_ceil(SPLIT_ABOVE);
         let mut table = Self { buckets: VecDeque::with_capacity(count), salt, ..Self::default() };
         // A counting sort, after which `ends` says where each bucket's entries end.
@@ -151,8 +150,12 @@ impl<T: Member> Buckets<T> {
         let (mut heads, mut body, mut start) = (Vec::new(), Vec::new(), 0);
         for &end in &ends[..count] {
             let mut tags = [false; 256];
-            for &word in &sorted[start..end] {
-                let (tag, entry) = (word as u8, read(word >> 8));
+            for (index, &word) in (start..).zip(&sorted[start..end]) {
+                if let Some(later) = sorted.get(index + BUILD_LOOKAHEAD) {
+                    prefetch_64_bytes(staged.as_ptr().wrapping_add(later >> 8));
+                }
+                let (tag, at) = (word as u8, word >> 8);
+                let entry = &staged[at + 1..][..staged[at].into()];
                 let is_repeat = std::mem::replace(&mut tags[usize::from(tag)], true)
                     && spans(&heads, 0).any(|(other, bytes)| {
                         other == tag && T::short_key(&body[bytes]) == T::short_key(entry)
@@ -162,7 +165,7 @@ impl<T: Member> Buckets<T> {
                         return None;
                     }
                     heads.extend_from_slice(&[tag, size_of_entry(entry)]);
-                    body.extend_from_slice(entry);
+                    short::append(&mut body, [], 0, entry);
                 }
             }
             table.len += heads.len() / HEAD_BYTES;

@@ -4,7 +4,7 @@
 //! hash order, as those of another collection do, since a small table then has them all in one spot.
 
 use super::{Buckets, Member, Members};
-use crate::{KeyHash, Table};
+use crate::{KeyHash, Table, short};
 
 pub(crate) struct Staging<T> {
     /// Each short member's hash, and where in `bytes` it is, after a byte of its size.
@@ -23,8 +23,7 @@ impl<T: Member> Staging<T> {
     #[inline]
     pub fn push_short(&mut self, hash: KeyHash, entry: &[u8]) {
         self.short.push((hash, self.bytes.len()));
-        self.bytes.push(entry.len() as u8);
-        self.bytes.extend_from_slice(entry);
+        short::append(&mut self.bytes, [entry.len() as u8], 1, entry);
     }
 
     #[inline]
@@ -34,8 +33,7 @@ impl<T: Member> Staging<T> {
 
     /// Of members with one key, any one is kept. `due` sees each long one that is kept, once.
     pub fn finish(mut self, due: impl FnMut(&T) -> u64) -> Members<T> {
-        let entry = |at: usize| &self.bytes[at + 1..][..self.bytes[at].into()];
-        let short = Buckets::build(&self.short, entry);
+        let short = Buckets::build(&self.short, &self.bytes);
         self.long.sort_unstable_by(|(a, first), (b, second)| {
             a.0.cmp(&b.0).then_with(|| first.key().cmp(second.key()))
         });

@@ -10,7 +10,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Element, Form, read_signed, signed_width, write_number};
+use super::{Element, Form, append_parts, read_signed, signed_width, write_number};
 use crate::short;
 
 const INTEGER: u8 = 0x80;
@@ -60,6 +60,11 @@ impl<'a> Bare<'a> {
     #[inline]
     pub(crate) fn size(&self) -> usize {
         usize::from(self.head_bytes) + self.text.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
+        append_parts(out, self.mark, self.number, self.head_bytes.into(), self.text);
     }
 
     /// Fills `out`, which is exactly [`Self::size`] bytes long.

@@ -108,11 +108,7 @@ impl<'a> Encoded<'a> {
 
     #[inline(always)]
     pub(crate) fn append_to(&self, out: &mut Vec<u8>) {
-        if self.width == 0 {
-            return short::append(out, [self.tag], 1, self.text);
-        }
-        let head = u128::from(self.number) << 8 | u128::from(self.tag);
-        short::append(out, head.to_le_bytes(), 1 + usize::from(self.width), self.text);
+        append_parts(out, self.tag, self.number, 1 + usize::from(self.width), self.text);
     }
 
     #[inline]
@@ -277,7 +273,17 @@ pub(crate) fn write_number(mut number: u64, out: &mut [u8]) {
     }
 }
 
-#[inline]
+/// Adds the first `head_bytes` of `tag` and `number` together, and then `text`.
+#[inline(always)]
+fn append_parts(out: &mut Vec<u8>, tag: u8, number: u64, head_bytes: usize, text: &[u8]) {
+    if head_bytes <= 1 {
+        return short::append(out, [tag], head_bytes, text);
+    }
+    let head = u128::from(number) << 8 | u128::from(tag);
+    short::append(out, head.to_le_bytes(), head_bytes, text);
+}
+
+#[inline(always)]
 pub(crate) fn append_number(number: u64, width: usize, out: &mut Vec<u8>) {
     short::append(out, number.to_le_bytes(), width, &[]);
 }

@@ -146,7 +146,7 @@ struct Encoded<'a> {
 impl<'a> Encoded<'a> {
     /// The score becomes an integer of 1 to 7 bytes, or else stays a double. Negative zero
     /// becomes zero.
-    #[inline]
+    #[inline(always)]
     fn new(Given { member, score }: Given<'a>, scratch: &'a mut Scratch) -> Self {
         let (whole, member) = (score as i64, member::encode(member, score, scratch));
         match packed::signed_width(whole) {
@@ -195,14 +195,14 @@ impl Writer {
         if self.len() == 0 { 0 } else { Layout(self.len()).entry(self.entries.len()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, tag: u8, entry: Given) {
         let (mut scratch, offset) = (Scratch::default(), self.entries.len());
         let entry = Encoded::new(entry, &mut scratch);
         self.tags.push(tag);
         self.slots.push(pack(offset, entry.width));
-        self.entries.resize(offset + entry.size(), 0);
-        entry.write(&mut self.entries[offset..]);
+        packed::append_number(entry.score, entry.width, &mut self.entries);
+        entry.member.append_to(&mut self.entries);
     }
 
     /// Returns the block, and starts another.

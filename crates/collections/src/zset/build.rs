@@ -1,20 +1,19 @@
 //! Building a whole sorted set at once, a block at a time, where insertions would search the set
 //! and move part of a block for every member.
 
+use std::ops::Range;
+
 use super::block::{Block, USUAL_ENTRY_BYTES, Writer};
-use super::index::MemberHash;
-use super::{Entry, LargeZSet, PACKED_BYTES, PACKED_ENTRIES, ZSetMut};
-use crate::{Kind, Large, Record};
+use super::member::Given;
+use super::{Entry, LargeZSet, PACKED_BYTES, PACKED_ENTRIES, ZSetMut, packed_tag};
+use crate::packed::Seen;
+use crate::{Kind, Large, Record, short};
 
 /// A record of `entries`, which are best given in ascending or descending order. A member that
 /// is given twice is stored once.
 pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Record {
     let mut entries: Vec<_> = entries.collect();
-    entries.sort_unstable_by(|a, b| {
-        let by_score = a.score.partial_cmp(&b.score).expect("scores are ordered");
-        by_score.then_with(|| (*a.member).cmp(&b.member))
-    });
-    from_sorted(key, &entries).unwrap_or_else(|| {
+    build(key, &mut entries, Entry::given).unwrap_or_else(|| {
         let mut record = Record::empty(Kind::ZSet, key);
         for entry in entries {
             ZSetMut::of(&mut record).insert(&entry.member, entry.score);
@@ -23,27 +22,47 @@ pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Recor
     })
 }
 
-/// Gives up if a member is repeated.
-fn from_sorted(key: &[u8], entries: &[Entry]) -> Option<Record> {
-    let mut writer = Writer::with_capacity(entries.len().min(PACKED_ENTRIES));
-    let is_small = entries.len() <= PACKED_ENTRIES
-        && entries.iter().all(|entry| {
-            let fits = writer.size() + entry.member.len() <= PACKED_BYTES;
-            fits.then(|| writer.push(MemberHash::of(&entry.member).tag(), entry.given())).is_some()
-        });
-    if !is_small {
-        let tree = LargeZSet::from_sorted(entries.iter().copied())?;
-        return Some(Record::large(key, Large::ZSet(tree)));
+/// Sorts `entries`, and gives up if a member is repeated.
+fn build<T>(key: &[u8], entries: &mut [T], given: impl Fn(&T) -> Given + Copy) -> Option<Record> {
+    entries.sort_unstable_by(
+        #[inline(always)]
+        |a, b| {
+            let (a, b) = (given(a), given(b));
+            let by_score = a.score.partial_cmp(&b.score).expect("scores are ordered");
+            by_score.then_with(|| short::compare(a.member, b.member))
+        },
+    );
+    let entries = entries.iter().map(given);
+    if let Some((bytes, may_repeat)) = pack(entries.clone()) {
+        let repeats = may_repeat && Block::new(&bytes).has_repeats();
+        return (!repeats).then(|| Record::packed(Kind::ZSet, key, &bytes, None));
     }
-    let bytes = writer.take();
-    (!Block::new(&bytes).has_repeats()).then(|| Record::packed(Kind::ZSet, key, &bytes, None))
+    let entries = entries.map(|Given { member, score }| Entry { member: member.into(), score });
+    Some(Record::large(key, Large::ZSet(LargeZSet::from_sorted(entries)?)))
+}
+
+/// The entries as a packed set if they fit in one, and whether a member may be repeated.
+fn pack<'a>(entries: impl ExactSizeIterator<Item = Given<'a>>) -> Option<(Vec<u8>, bool)> {
+    if entries.len() > PACKED_ENTRIES {
+        return None;
+    }
+    let (mut writer, mut seen) = (Writer::with_capacity(entries.len()), Seen::default());
+    let mut may_repeat = false;
+    for entry in entries {
+        if writer.size() + entry.member.len() > PACKED_BYTES {
+            return None;
+        }
+        may_repeat |= seen.note_digest(short::digest(entry.member));
+        writer.push(packed_tag(entry.member), entry);
+    }
+    Some((writer.take(), may_repeat))
 }
 
 /// Collects members that do not outlive the call that adds them, for [`record`].
 pub struct ZSetBuilder {
     text: Vec<u8>,
-    /// The length of each member, and its score.
-    entries: Vec<(usize, f64)>,
+    /// Where each member is in `text`, and its score.
+    entries: Vec<(Range<usize>, f64)>,
 }
 
 impl Default for ZSetBuilder {
@@ -54,20 +73,16 @@ impl Default for ZSetBuilder {
 }
 
 impl ZSetBuilder {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, member: &[u8], score: f64) {
-        self.text.extend_from_slice(member);
-        self.entries.push((member.len(), score));
+        let start = self.text.len();
+        short::append(&mut self.text, [], 0, member);
+        self.entries.push((start..start + member.len(), score));
     }
 
     /// The record, unless a member was repeated.
     pub fn finish(self, key: &[u8]) -> Option<Record> {
-        let mut text = &self.text[..];
-        let entries = self.entries.iter().map(|&(len, score)| {
-            let member = text.split_off(..len).expect("the member was copied");
-            Entry { member: member.into(), score }
-        });
-        Some(record(key, entries))
-            .filter(|record| super::ZSet::of(record).len() == self.entries.len())
+        let given = |(place, score)| Given { member: &self.text[place], score };
+        build(key, &mut self.entries.into_iter().map(given).collect::<Vec<_>>(), |entry| *entry)
     }
 }

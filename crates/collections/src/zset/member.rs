@@ -19,7 +19,7 @@ const MIN_HEX_LENGTH: usize = 8;
 /// Room for the bytes of a packed identifier.
 pub(super) type Scratch = [u8; Text::MAX_SPELLED_BYTES / 2];
 
-#[inline]
+#[inline(always)]
 pub(super) fn encode<'a>(member: &'a [u8], score: f64, scratch: &'a mut Scratch) -> Bare<'a> {
     let element = Element::from(member);
     if let Some(number) = element.integer() {

@@ -29,6 +29,12 @@ use crate::{Contents, Kind, Large, Record, Text};
 const PACKED_ENTRIES: usize = 128;
 const PACKED_BYTES: usize = block::MAX_OFFSET - block::MAX_OVERHEAD;
 
+/// The byte that marks `member` in a packed set, which is too small for collisions to hurt.
+#[inline(always)]
+fn packed_tag(member: &[u8]) -> u8 {
+    (crate::short::digest(member) >> 56) as u8
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Entry<'a> {
     pub member: Text<'a>,
@@ -85,13 +91,14 @@ impl<'a> ZSet<'a> {
 
     #[inline]
     pub fn score(self, member: &[u8]) -> Option<f64> {
-        let hash = MemberHash::of(member);
         match self.0 {
             Form::Packed(bytes) => {
                 let block = Block::new(bytes);
-                block.find(hash.tag(), member).map(|index| block.score(index))
+                block.find(packed_tag(member), member).map(|index| block.score(index))
             }
-            Form::Large(tree) => tree.find(hash, member).map(|place| tree.score_at(place)),
+            Form::Large(tree) => {
+                tree.find(MemberHash::of(member), member).map(|place| tree.score_at(place))
+            }
         }
     }
 
@@ -116,15 +123,14 @@ impl<'a> ZSet<'a> {
     /// How many members come before this one, and its score.
     #[inline]
     pub fn rank(self, member: &[u8]) -> Option<(usize, f64)> {
-        let hash = MemberHash::of(member);
         match self.0 {
             Form::Packed(bytes) => {
                 let block = Block::new(bytes);
-                block.find(hash.tag(), member).map(|index| (index, block.score(index)))
+                block.find(packed_tag(member), member).map(|index| (index, block.score(index)))
             }
-            Form::Large(tree) => {
-                tree.find(hash, member).map(|place| (tree.rank_at(place), tree.score_at(place)))
-            }
+            Form::Large(tree) => tree
+                .find(MemberHash::of(member), member)
+                .map(|place| (tree.rank_at(place), tree.score_at(place))),
         }
     }
 
@@ -251,13 +257,13 @@ impl<'a> ZSetMut<'a> {
         member: &[u8],
         decide: impl FnOnce(Option<f64>) -> Option<f64>,
     ) -> Option<f64> {
-        let hash = MemberHash::of(member);
         let change = |old| {
             let score = decide(old).filter(|&score| Some(score) != old)?;
             assert!(!score.is_nan(), "scores are ordered");
             Some(Given { member, score })
         };
         if let Some(tree) = self.tree() {
+            let hash = MemberHash::of(member);
             let place = tree.find(hash, member);
             let old = place.map(|place| tree.score_at(place));
             match (change(old), place) {
@@ -268,15 +274,15 @@ impl<'a> ZSetMut<'a> {
             return old;
         }
         let block = Block::new(self.0.bytes());
-        let index = block.find(hash.tag(), member);
+        let index = block.find(packed_tag(member), member);
         let old = index.map(|index| block.score(index));
         if let Some(entry) = change(old) {
-            self.put_packed(index, hash, entry);
+            self.put_packed(index, entry);
         }
         old
     }
 
-    fn put_packed(&mut self, replaced: Option<usize>, hash: MemberHash, entry: Given) {
+    fn put_packed(&mut self, replaced: Option<usize>, entry: Given) {
         let bytes = self.0.bytes();
         let block = Block::new(bytes);
         let has_room = bytes.len() + entry.member.len() <= PACKED_BYTES;
@@ -288,30 +294,30 @@ impl<'a> ZSetMut<'a> {
             }
             Some(old) => {
                 block::remove(self.0, old..old + 1);
-                self.put_packed(None, hash, entry);
+                self.put_packed(None, entry);
             }
             None if has_room && block.len() < PACKED_ENTRIES => {
                 let index = index();
-                block::insert(self.0, index, hash.tag(), entry);
+                block::insert(self.0, index, packed_tag(entry.member), entry);
             }
-            None => self.enlarge(hash, entry),
+            None => self.enlarge(entry),
         }
     }
 
     #[cold]
-    fn enlarge(&mut self, hash: MemberHash, entry: Given) {
+    fn enlarge(&mut self, entry: Given) {
         let mut tree = LargeZSet::from_sorted(self.read().iter()).expect("members are distinct");
-        tree.insert(hash, entry);
+        tree.insert(MemberHash::of(entry.member), entry);
         self.0.set_large(Large::ZSet(tree));
     }
 
     /// Returns whether `member` was in the set.
     pub fn remove(&mut self, member: &[u8]) -> bool {
-        let hash = MemberHash::of(member);
         if let Some(tree) = self.tree() {
+            let hash = MemberHash::of(member);
             return tree.find(hash, member).map(|place| tree.remove(place, hash)).is_some();
         }
-        let index = Block::new(self.0.bytes()).find(hash.tag(), member);
+        let index = Block::new(self.0.bytes()).find(packed_tag(member), member);
         index.map(|index| block::remove(self.0, index..index + 1)).is_some()
     }
 

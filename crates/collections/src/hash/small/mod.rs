@@ -53,7 +53,7 @@ struct Name<'a> {
 }
 
 impl<'a> Name<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(name: &'a [u8]) -> Self {
         match Element::from(name).integer() {
             Some(number) => Self { plain: Encoded::wide_integer(number), code: None, ending: None },
@@ -66,7 +66,7 @@ impl<'a> Name<'a> {
     }
 
     /// Notes that the name, spelled `text`, is being added to a hash of `fields` fields.
-    #[inline]
+    #[inline(always)]
     fn observe(&mut self, text: &[u8], fields: usize) {
         let is_candidate = fields < MAX_FIELDS_TO_OBSERVE && self.code.is_none();
         if is_candidate && Element::from(text).integer().is_none() {
@@ -92,6 +92,7 @@ impl<'a> Name<'a> {
     }
 }
 
+#[inline]
 fn encode_code(code: Code) -> Encoded<'static> {
     Encoded::integer(code.into())
 }
