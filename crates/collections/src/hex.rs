@@ -29,6 +29,11 @@ static PAIRS: [[u8; 2]; 256] = {
     pairs
 };
 
+#[inline]
+pub(crate) fn is_digit(byte: u8) -> bool {
+    VALUES[usize::from(byte)] != NOT_A_DIGIT
+}
+
 /// The bytes that `text` spells, if it is pairs of digits that fit in `room`.
 #[inline]
 pub(crate) fn pack<'a>(text: &[u8], room: &'a mut [u8]) -> Option<&'a [u8]> {

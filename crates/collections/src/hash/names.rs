@@ -62,9 +62,10 @@ impl Names {
         &name.bytes[..usize::from(name.len)]
     }
 
+    /// `digest` is the name's [`digest`].
     #[inline(always)]
-    pub(super) fn code(&self, name: &[u8]) -> Option<Code> {
-        for slot in self.probe(digest(name)?) {
+    pub(super) fn code(&self, name: &[u8], digest: u64) -> Option<Code> {
+        for slot in self.probe(digest) {
             let code = slot.load(Acquire).checked_sub(1)?;
             if same_bytes(self.name(code), name) {
                 return Some(code);
@@ -75,8 +76,7 @@ impl Names {
 
     /// Notes that `name`, which has no code, is being added to a hash. Returns its code if it
     /// has now been seen often enough to get one.
-    pub(super) fn observe(&self, name: &[u8]) -> Option<Code> {
-        let digest = digest(name)?;
+    pub(super) fn observe(&self, name: &[u8], digest: u64) -> Option<Code> {
         let candidate = &self.candidates[digest as usize % CANDIDATES];
         let fingerprint = (digest >> 32) as u32 & !0xFF;
         let held = candidate.load(Relaxed);
@@ -96,7 +96,7 @@ impl Names {
     #[cold]
     fn admit(&self, name: &[u8], digest: u64) -> Option<Code> {
         let mut len = self.len.try_lock().ok()?;
-        if let Some(code) = self.code(name) {
+        if let Some(code) = self.code(name, digest) {
             return Some(code);
         }
         let slot = self.probe(digest).find(|slot| slot.load(Relaxed) == 0)?;
@@ -119,7 +119,7 @@ impl Names {
 
 /// Hashes a name of a length worth sharing. No secret is needed: a collision costs only a code.
 #[inline(always)]
-fn digest(name: &[u8]) -> Option<u64> {
+pub(super) fn digest(name: &[u8]) -> Option<u64> {
     (1..=LONGEST).contains(&name.len()).then(|| short::digest(name))
 }
 
@@ -128,7 +128,8 @@ mod tests {
     use super::*;
 
     fn add(names: &Names, name: &str) -> Option<Code> {
-        names.code(name.as_bytes()).or_else(|| names.observe(name.as_bytes()))
+        let (name, digest) = (name.as_bytes(), digest(name.as_bytes())?);
+        names.code(name, digest).or_else(|| names.observe(name, digest))
     }
 
     #[test]
@@ -139,7 +140,7 @@ mod tests {
             add(&NAMES, "email");
             assert_eq!(add(&NAMES, &"x".repeat(LONGEST + 1)), None);
         }
-        assert_eq!(NAMES.code(b"email"), Some(0));
+        assert_eq!(add(&NAMES, "email"), Some(0));
         assert_eq!(NAMES.name(0), b"email");
     }
 
@@ -159,7 +160,8 @@ mod tests {
             scope.spawn(fill);
         });
         for code in 0..CAPACITY as Code {
-            assert_eq!(NAMES.code(NAMES.name(code)), Some(code));
+            let name = NAMES.name(code);
+            assert_eq!(NAMES.code(name, digest(name).unwrap()), Some(code));
         }
     }
 }

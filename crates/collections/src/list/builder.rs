@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use super::block::{BLOCK_BYTES, Block};
 use super::{End, LargeList, ListMut};
+use crate::packed::Encoded;
 use crate::packed::linked::Linked;
 use crate::{Element, Large, Record};
 
@@ -29,15 +30,22 @@ impl Default for ListBuilder {
 impl ListBuilder {
     #[inline(always)]
     pub fn push(&mut self, element: Element) {
-        let linked = Linked::new(element);
-        if self.run.len() + linked.size() >= BLOCK_BYTES {
-            self.close_run();
-            if linked.size() >= BLOCK_BYTES {
-                return self.add(Block::of(element.into(), End::Tail, 0));
-            }
-        }
-        linked.append_to(&mut self.run, &mut self.last_link);
-        self.len += 1;
+        Encoded::with(
+            element,
+            #[inline(always)]
+            |encoded| {
+                let linked = Linked(encoded);
+                if self.run.len() + linked.size() >= BLOCK_BYTES {
+                    std::hint::cold_path();
+                    self.close_run();
+                    if linked.size() >= BLOCK_BYTES {
+                        return self.add(Block::of(element.into(), End::Tail, 0));
+                    }
+                }
+                linked.append_to(&mut self.run, &mut self.last_link);
+                self.len += 1;
+            },
+        );
     }
 
     #[inline(never)]

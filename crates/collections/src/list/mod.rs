@@ -40,7 +40,7 @@ pub enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn element(self) -> Element<'a> {
         match self {
             Self::Packed(element) => element,
@@ -94,7 +94,7 @@ struct Run<'a> {
 
 impl<'a> List<'a> {
     /// `record` holds a list.
-    #[inline]
+    #[inline(always)]
     pub fn new(record: &'a Record) -> Self {
         debug_assert_eq!(record.kind(), Kind::List);
         Self(match record.contents() {
@@ -165,7 +165,7 @@ impl<'a> Walk<'a> {
     /// came before it.
     pub fn seek(&mut self, sought: Element, reach: usize) -> Option<usize> {
         for passed in 0..reach {
-            if self.next()? == sought {
+            if self.next_item()?.element() == sought {
                 return Some(passed);
             }
         }
@@ -200,7 +200,7 @@ impl<'a> ListMut<'a> {
         Self(record)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn view(&self) -> List<'_> {
         List::new(self.0)
     }
@@ -329,9 +329,10 @@ impl<'a> ListMut<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_header(&mut self, old_bytes: usize, len: usize) {
-        packed::splice(self.0, 0..old_bytes, &[Encoded::integer(len as i64)]);
+        let header = Encoded::integer(len as i64);
+        header.write(self.0.reshape(0..old_bytes, header.size()));
     }
 
     #[inline]

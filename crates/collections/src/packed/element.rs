@@ -45,9 +45,15 @@ impl<'a> Element<'a> {
 }
 
 impl<'a> From<&'a [u8]> for Element<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(text: &'a [u8]) -> Self {
-        Self(mooli_resp::parse_integer(text).map_or(Form::Text(text), Form::Integer))
+        // Most text is ruled out by its first byte.
+        Self(match text {
+            [b'-'..=b'9', ..] if let Some(number) = mooli_resp::parse_integer(text) => {
+                Form::Integer(number)
+            }
+            _ => Form::Text(text),
+        })
     }
 }
 

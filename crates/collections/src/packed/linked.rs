@@ -16,7 +16,7 @@ use crate::list::End;
 
 /// An element ready to be written into a run.
 #[derive(Clone, Copy)]
-pub(crate) struct Linked<'a>(Encoded<'a>);
+pub(crate) struct Linked<'a>(pub(crate) Encoded<'a>);
 
 impl<'a> Linked<'a> {
     #[inline]

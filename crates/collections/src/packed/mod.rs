@@ -57,6 +57,16 @@ impl<'a> Encoded<'a> {
         }
     }
 
+    /// Passes the encoding of `element` to `write`, which is compiled apart for short text, where
+    /// nearly all that it asks is known beforehand. It should be marked `#[inline(always)]`.
+    #[inline(always)]
+    pub(crate) fn with<R>(element: Element<'a>, write: impl FnOnce(Self) -> R) -> R {
+        match element.0 {
+            Form::Text(text) if text.len() < TINY.into() => write(Self::text(text)),
+            _ => write(Self::new(element)),
+        }
+    }
+
     #[inline]
     pub(crate) fn integer(value: i64) -> Self {
         let (tag, width) = if (0..TINY_COUNT).contains(&value) {
@@ -77,7 +87,7 @@ impl<'a> Encoded<'a> {
     }
 
     /// Keeps `text` as it is, even if it spells a number.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn text(text: &'a [u8]) -> Self {
         let number = text.len() as u64;
         let (tag, width) = match number {
@@ -207,8 +217,19 @@ pub(crate) fn read_text<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
 }
 
 /// Takes an element that was written with [`Encoded::integer`].
-#[inline]
+#[inline(always)]
 pub(crate) fn read_integer(bytes: &mut &[u8]) -> i64 {
+    let (tag, body);
+    match bytes[0] {
+        TINY..SHORT => (tag, body, *bytes) = (bytes[0], &[][..], &bytes[1..]),
+        SHORT..WIDE => (tag, body, *bytes) = (bytes[0], &bytes[1..2], &bytes[2..]),
+        _ => return read_wide_integer(bytes),
+    }
+    read_short(tag, body).integer().expect("the tag is an integer's")
+}
+
+#[inline(never)]
+fn read_wide_integer(bytes: &mut &[u8]) -> i64 {
     read(bytes).integer().expect("an integer was written here")
 }
 
@@ -216,6 +237,16 @@ pub(crate) fn read_integer(bytes: &mut &[u8]) -> i64 {
 #[inline]
 pub(crate) fn is_short_integer(bytes: &[u8]) -> bool {
     (TINY..WIDE).contains(&bytes[0])
+}
+
+/// Adds `element` to the end of `out`.
+#[inline(always)]
+pub(crate) fn append(element: Element, out: &mut Vec<u8>) {
+    Encoded::with(
+        element,
+        #[inline(always)]
+        |element| element.append_to(out),
+    );
 }
 
 /// Replaces `range` of a record's payload with `elements`.

@@ -2,7 +2,7 @@
 
 use super::large::LargeSetBuilder;
 use super::{MAX_INTEGERS, MAX_WIDTH, MIXED, Mixed, integers};
-use crate::packed::{Encoded, Seen, USUAL_BYTES};
+use crate::packed::{self, Seen, USUAL_BYTES};
 use crate::{Element, Kind, Large, Record};
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl SetBuilder {
                     payload.push(MAX_WIDTH + set.len() as u8 + 1);
                     for member in set.iter().copied().map(Element::from).chain([member]) {
                         self.seen.note(member);
-                        Encoded::new(member).append_to(&mut payload);
+                        packed::append(member, &mut payload);
                     }
                     self.form = Form::Mixed(payload);
                     return;
@@ -58,7 +58,7 @@ impl SetBuilder {
                     return;
                 }
                 if set.has_room(member) {
-                    Encoded::new(member).append_to(payload);
+                    packed::append(member, payload);
                     payload[0] += 1;
                     return;
                 }

@@ -10,6 +10,9 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
+use super::PACKED_ENTRIES;
 use super::member::{self, Given, Scratch, Stored};
 use crate::packed::{self, bare::Bare};
 use crate::vector::places_of;
@@ -174,16 +177,15 @@ impl<'a> Encoded<'a> {
 /// Collects entries, given in order, into a new block.
 #[derive(Default)]
 pub(super) struct Writer {
-    tags: Vec<u8>,
-    slots: Vec<[u8; 2]>,
+    tags: ArrayVec<u8, PACKED_ENTRIES>,
+    slots: ArrayVec<[u8; 2], PACKED_ENTRIES>,
     entries: Vec<u8>,
 }
 
 impl Writer {
     /// With room for `count` short entries.
     pub fn with_capacity(count: usize) -> Self {
-        let (tags, slots) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        Self { tags, slots, entries: Vec::with_capacity(count * USUAL_ENTRY_BYTES) }
+        Self { entries: Vec::with_capacity(count * USUAL_ENTRY_BYTES), ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -191,6 +193,7 @@ impl Writer {
     }
 
     /// How many bytes the block has.
+    #[inline]
     pub fn size(&self) -> usize {
         if self.len() == 0 { 0 } else { Layout(self.len()).entry(self.entries.len()) }
     }

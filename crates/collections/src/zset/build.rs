@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::block::{Block, USUAL_ENTRY_BYTES, Writer};
 use super::member::Given;
-use super::{Entry, LargeZSet, PACKED_BYTES, PACKED_ENTRIES, ZSetMut, packed_tag};
+use super::{Entry, LargeZSet, PACKED_BYTES, PACKED_ENTRIES, ZSetMut, tag_in};
 use crate::packed::Seen;
 use crate::{Kind, Large, Record, short};
 
@@ -24,13 +24,14 @@ pub fn record<'a>(key: &[u8], entries: impl Iterator<Item = Entry<'a>>) -> Recor
 
 /// Sorts `entries`, and gives up if a member is repeated.
 fn build<T>(key: &[u8], entries: &mut [T], given: impl Fn(&T) -> Given + Copy) -> Option<Record> {
+    if let [first, .., last] = entries
+        && given(first).order(given(last)).is_gt()
+    {
+        entries.reverse();
+    }
     entries.sort_unstable_by(
         #[inline(always)]
-        |a, b| {
-            let (a, b) = (given(a), given(b));
-            let by_score = a.score.partial_cmp(&b.score).expect("scores are ordered");
-            by_score.then_with(|| short::compare(a.member, b.member))
-        },
+        |a, b| given(a).order(given(b)),
     );
     let entries = entries.iter().map(given);
     if let Some((bytes, may_repeat)) = pack(entries.clone()) {
@@ -52,8 +53,9 @@ fn pack<'a>(entries: impl ExactSizeIterator<Item = Given<'a>>) -> Option<(Vec<u8
         if writer.size() + entry.member.len() > PACKED_BYTES {
             return None;
         }
-        may_repeat |= seen.note_digest(short::digest(entry.member));
-        writer.push(packed_tag(entry.member), entry);
+        let digest = short::digest(entry.member);
+        may_repeat |= seen.note_digest(digest);
+        writer.push(tag_in(digest), entry);
     }
     Some((writer.take(), may_repeat))
 }

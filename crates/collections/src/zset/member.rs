@@ -3,10 +3,12 @@
 //! Members of leaderboards and sliding logs are mostly numbers and random identifiers, which
 //! take half their length or less here. Every form reads back as the text that it was given.
 
+use std::cmp::Ordering;
+
 use super::Entry;
 use crate::packed::bare::{self, Bare, FIRST_FREE_MARK};
 use crate::table::same_bytes;
-use crate::{Element, Text, hex};
+use crate::{Element, Text, hex, short};
 
 const HEX: u8 = FIRST_FREE_MARK;
 const UUID: u8 = HEX + 1;
@@ -25,7 +27,7 @@ pub(super) fn encode<'a>(member: &'a [u8], score: f64, scratch: &'a mut Scratch)
     if let Some(number) = element.integer() {
         return if number == score as i64 { Bare::marked(SCORE, &[]) } else { Bare::new(element) };
     }
-    if member.len() >= MIN_HEX_LENGTH {
+    if member.len() >= MIN_HEX_LENGTH && hex::is_digit(member[0]) {
         if let Some(len) = hex::pack(member, scratch).map(<[u8]>::len) {
             return Bare::marked(HEX, &scratch[..len]);
         }
@@ -114,4 +116,12 @@ impl<'a> Stored<'a> {
 pub(super) struct Given<'a> {
     pub member: &'a [u8],
     pub score: f64,
+}
+
+impl Given<'_> {
+    #[inline(always)]
+    pub fn order(self, other: Self) -> Ordering {
+        let by_score = self.score.partial_cmp(&other.score).expect("scores are ordered");
+        if by_score.is_eq() { short::compare(self.member, other.member) } else { by_score }
+    }
 }

@@ -32,7 +32,12 @@ const PACKED_BYTES: usize = block::MAX_OFFSET - block::MAX_OVERHEAD;
 /// The byte that marks `member` in a packed set, which is too small for collisions to hurt.
 #[inline(always)]
 fn packed_tag(member: &[u8]) -> u8 {
-    (crate::short::digest(member) >> 56) as u8
+    tag_in(crate::short::digest(member))
+}
+
+#[inline(always)]
+fn tag_in(digest: u64) -> u8 {
+    (digest >> 56) as u8
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

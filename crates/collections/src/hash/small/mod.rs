@@ -19,7 +19,7 @@ use std::ops::Range;
 pub(super) use packer::Packer;
 use walk::Spot;
 
-use super::names::{Code, NAMES};
+use super::names::{self, Code, NAMES};
 use super::{Field, Lifetime, encode_deadline, read_deadline};
 use crate::packed::{self, Encoded, Packing};
 use crate::{Contents, Element, Record};
@@ -48,6 +48,8 @@ impl Header {
 struct Name<'a> {
     plain: Encoded<'a>,
     code: Option<Encoded<'a>>,
+    /// Set if the name could have a code.
+    digest: Option<u64>,
     /// The last bytes of a name that is stored as text.
     ending: Option<[u8; 2]>,
 }
@@ -55,22 +57,29 @@ struct Name<'a> {
 impl<'a> Name<'a> {
     #[inline(always)]
     fn new(name: &'a [u8]) -> Self {
-        match Element::from(name).integer() {
-            Some(number) => Self { plain: Encoded::wide_integer(number), code: None, ending: None },
-            None => Self {
-                plain: Encoded::text(name),
-                code: NAMES.code(name).map(encode_code),
-                ending: name.last_chunk().copied(),
-            },
+        if let Some(number) = Element::from(name).integer() {
+            return Self {
+                plain: Encoded::wide_integer(number),
+                code: None,
+                digest: None,
+                ending: None,
+            };
+        }
+        let digest = names::digest(name);
+        let code = if let Some(digest) = digest { NAMES.code(name, digest) } else { None };
+        Self {
+            plain: Encoded::text(name),
+            code: code.map(encode_code),
+            digest,
+            ending: name.last_chunk().copied(),
         }
     }
 
     /// Notes that the name, spelled `text`, is being added to a hash of `fields` fields.
     #[inline(always)]
     fn observe(&mut self, text: &[u8], fields: usize) {
-        let is_candidate = fields < MAX_FIELDS_TO_OBSERVE && self.code.is_none();
-        if is_candidate && Element::from(text).integer().is_none() {
-            self.code = NAMES.observe(text).map(encode_code);
+        if let (..MAX_FIELDS_TO_OBSERVE, None, Some(digest)) = (fields, self.code, self.digest) {
+            self.code = NAMES.observe(text, digest).map(encode_code);
         }
     }
 

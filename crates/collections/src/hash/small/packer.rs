@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Fields, Header, Name, Small};
 use crate::hash::{Field, encode_deadline};
-use crate::packed::{Encoded, Packing, Seen, USUAL_BYTES};
+use crate::packed::{self, Packing, Seen, USUAL_BYTES};
 use crate::{Element, Kind, Record, short};
 
 pub(in crate::hash) struct Packer {
@@ -44,7 +44,8 @@ impl Packer {
         deadline: Option<u64>,
     ) -> bool {
         let mut name = Name::new(text);
-        if self.seen.note_digest(short::digest(text)) && self.has(text) {
+        let digest = name.digest.unwrap_or_else(|| short::digest(text));
+        if self.seen.note_digest(digest) && self.has(text) {
             return true;
         }
         let bytes = self.lasting.len() + self.expiring.len();
@@ -59,8 +60,11 @@ impl Packer {
         }
         let out = if deadline.is_some() { &mut self.expiring } else { &mut self.lasting };
         let start = out.len();
-        name.shortest().append_to(out);
-        Encoded::new(value).append_to(out);
+        match name.code {
+            Some(code) => code.append_to(out),
+            None => name.plain.append_to(out),
+        }
+        packed::append(value, out);
         if let Some(deadline) = deadline {
             encode_deadline(deadline).append_to(out);
             self.deadlines.push((deadline, start..out.len()));
