@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.cookiejar import CookieJar
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import redis
 
@@ -17,7 +18,7 @@ store = redis.Redis.from_url(URL, decode_responses=True)
 
 PHP_INI = {
     "session.save_handler": "redis",
-    "session.save_path": f'"{URL.replace("redis://", "tcp://")}?prefix=example:php:"',
+    "session.save_path": f'"tcp://{urlsplit(URL).netloc}?prefix=example:php:"',
     "session.gc_maxlifetime": "600",
     # Off by default, which lets concurrent requests overwrite each other's changes.
     "redis.session.locking_enabled": "1",

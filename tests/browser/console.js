@@ -192,6 +192,7 @@ test("a channel is watched across a restart of the server", async () => {
   await see(`${MARKUP}\\xff`, ".feed");
   await rig.killServer();
   await see("Disconnected", ".banner");
+  await see("Trying again:", ".heading");
   await rig.startServer();
   await page.getByText("Connected", { exact: true }).waitFor();
   await page.getByText("Watching", { exact: true }).waitFor();

@@ -62,8 +62,10 @@ fn run_examples(servers: &[Server], folder: &str) {
     examples.retain(|path| path.ends_with(".py"));
     examples.sort();
     assert!(!examples.is_empty());
+    // redis-py would give up on a server that stalls for five seconds.
+    let url = format!("REDIS_URL=redis://{}?socket_timeout=60", servers[0].address());
     for example in examples {
-        print!("{example}: {}", run(servers, &[PYTHON, &example]));
+        print!("{example}: {}", run(servers, &["env", &url, PYTHON, &example]));
     }
 }
 

@@ -1,10 +1,11 @@
 //! What `mooli console` refuses, whatever its page may ask.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
 use mooli_testkit::Server;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::{program, start};
 
@@ -36,16 +37,20 @@ impl Console {
     }
 
     fn post_from(&self, host: &str, origin: &str, name: &str, body: &str) -> (u16, String) {
+        let response = io::read_to_string(self.send(host, origin, name, body)).unwrap();
+        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
+    }
+
+    fn send(&self, host: &str, origin: &str, name: &str, body: &str) -> TcpStream {
         let request = format!(
             "POST /api/{name} HTTP/1.1\r\nHost: {host}\r\nOrigin: {origin}\r\n\
              Authorization: Bearer {}\r\nContent-Length: {}\r\n\r\n{body}",
             self.secret,
             body.len()
         );
-        let (mut stream, mut response) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        let mut stream = TcpStream::connect(&self.host).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
+        stream
     }
 
     fn line(&self, line: &str, confirmed: bool) -> (u16, String) {
@@ -141,4 +146,22 @@ fn removing_needs_confirmation_and_keys_is_never_sent() {
     assert_eq!(server.client().run("GET a"), "kept");
     console.line("del a", true);
     assert_eq!(server.client().run("EXISTS a"), 0);
+}
+
+#[test]
+fn a_watch_outlives_a_pause_of_the_console() {
+    let server = start(&[]);
+    let console = Console::start(&server, &[]).entered();
+    let watch =
+        console.send(&console.host, &format!("http://{}", console.host), "watch", r#""news""#);
+    let mut lines = BufReader::new(watch).lines().map(Result::unwrap);
+    assert!(lines.next().unwrap().contains(" 200 "));
+    for message in ["first", "second"] {
+        let pid = Pid::from_child(&console.child);
+        kill_process(pid, Signal::STOP).unwrap();
+        waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED).unwrap();
+        kill_process(pid, Signal::CONT).unwrap();
+        server.client().call(&["PUBLISH", "news", message]);
+        assert!(lines.any(|line| line.contains(message)));
+    }
 }

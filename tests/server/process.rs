@@ -64,7 +64,7 @@ fn systemd_hears_when_the_server_is_ready() {
         .spawn()
         .unwrap();
     let mut message = [0; 64];
-    let heard = systemd.recv(&mut message);
+    let heard = rustix::io::retry_on_intr(|| rustix::io::read(&systemd, &mut message));
     let info =
         Client::unix(dir.path().join("socket")).and_then(|mut client| client.try_call(&["INFO"]));
     child.kill().and_then(|()| child.wait()).unwrap();

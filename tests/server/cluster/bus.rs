@@ -41,14 +41,14 @@ fn nonsense_on_the_bus_closes_that_link_only() {
         [b"\xff\xff\xff\xffj", b"\0\0\0\0?", b"\0\0\0\x02j{]", b"\0\0\0\x01p!"];
     for frame in frames {
         let (mut link, mut greeting) = (TcpStream::connect(bus).unwrap(), [0; 44]);
-        link.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+        link.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         link.read_exact(&mut greeting).unwrap();
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, b"");
         let proof = ring::hmac::sign(&key, &[&[1], &greeting[12..], &greeting[12..]].concat());
         link.write_all(&[&greeting, proof.as_ref()].concat()).unwrap();
         link.read_exact(&mut [0; 32]).unwrap();
         link.write_all(frame).unwrap();
-        assert_eq!(link.read(&mut [0]).unwrap(), 0);
+        assert_eq!(link.read_to_end(&mut Vec::new()).unwrap(), 0);
     }
     assert_eq!(cluster.nodes[1].client().run("CLUSTER SETSLOT 1 STABLE"), "OK");
 }

@@ -83,7 +83,12 @@ impl Connection {
     /// Waits for the server to send something, and says whether it did before patience ran out.
     pub fn await_news(&mut self) -> io::Result<bool> {
         match self.0.fill_buf() {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+            // Continuing a stopped process interrupts a read that has a timeout.
+            Err(error)
+                if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+            {
+                Ok(false)
+            }
             outcome => outcome.map(|_| true),
         }
     }
