@@ -2,11 +2,11 @@
 
 use wide::u8x16;
 
-pub(crate) const WINDOW_BYTES: usize = 64;
+const WINDOW_BYTES: usize = 64;
 
 /// The start of `bytes`, with zeros past their end.
 #[inline(always)]
-pub(crate) fn window(bytes: &[u8]) -> [u8; WINDOW_BYTES] {
+fn window(bytes: &[u8]) -> [u8; WINDOW_BYTES] {
     bytes.first_chunk().copied().unwrap_or_else(|| {
         let mut padded = [0; WINDOW_BYTES];
         padded[..bytes.len()].copy_from_slice(bytes);

@@ -57,64 +57,93 @@ impl Operator {
         extra: &mut Vec<u8>,
     ) {
         let (start, first) = (result.len(), others.next().unwrap_or_default());
-        // Where order does not matter, the first two sources are read together, which saves a pass.
-        let mut shortest = match self {
-            Self::And => append(result, first, others.next(), |a, b| a & b),
-            Self::Or => append(result, first, others.next(), |a, b| a | b),
-            Self::Xor => append(result, first, others.next(), |a, b| a ^ b),
-            _ => append(result, first, None, |a, _| a),
-        };
-        result.resize(start + size, 0);
-        let main = &mut result[start..];
+        match self {
+            Self::And => {
+                let mut shortest = first.len();
+                let others = others.inspect(|other| shortest = shortest.min(other.len()));
+                reduce(result, size, first, others, |a, b| a & b);
+                result[start + shortest..].fill(0);
+            }
+            Self::Or => reduce(result, size, first, others, |a, b| a | b),
+            Self::Xor => reduce(result, size, first, others, |a, b| a ^ b),
+            Self::Not => {
+                result.extend(first.iter().map(|byte| !byte));
+                result.resize(start + size, 0xff);
+                for other in others {
+                    apply(&mut result[start..], other, |a, b| a & !b);
+                }
+            }
+            Self::Diff | Self::Diff1 | Self::AndOr | Self::One => {
+                result.extend_from_slice(first);
+                result.resize(start + size, 0);
+                self.weigh_against(&mut result[start..], others, extra);
+            }
+        }
+    }
+
+    /// Turns a stretch of the first source into that of the result.
+    #[inline(always)]
+    fn weigh_against<'a>(
+        self,
+        main: &mut [u8],
+        others: impl Iterator<Item = &'a [u8]>,
+        extra: &mut Vec<u8>,
+    ) {
         // The union of the others; for `One`, the bits seen more than once.
         extra.clear();
-        if matches!(self, Self::Diff | Self::Diff1 | Self::AndOr | Self::One) {
-            extra.resize(main.len(), 0);
-        }
+        extra.resize(main.len(), 0);
         for other in others {
-            shortest = shortest.min(other.len());
-            match self {
-                Self::And => apply(main, other, |a, b| a & b),
-                Self::Or | Self::Not => apply(main, other, |a, b| a | b),
-                Self::Xor => apply(main, other, |a, b| a ^ b),
-                Self::Diff | Self::Diff1 | Self::AndOr => apply(extra, other, |a, b| a | b),
-                Self::One => {
-                    for ((repeated, seen), new) in extra.iter_mut().zip(&mut *main).zip(other) {
-                        *repeated |= *seen & new;
-                        *seen |= new;
-                    }
+            if self == Self::One {
+                for ((repeated, seen), new) in extra.iter_mut().zip(&mut *main).zip(other) {
+                    *repeated |= *seen & new;
+                    *seen |= new;
                 }
+            } else {
+                apply(extra, other, |a, b| a | b);
             }
         }
         match self {
-            Self::Or | Self::Xor => {}
-            Self::And => main[shortest..].fill(0),
-            Self::Not => main.iter_mut().for_each(|byte| *byte = !*byte),
-            Self::Diff | Self::One => apply(main, extra, |a, b| a & !b),
             Self::Diff1 => apply(main, extra, |a, b| !a & b),
             Self::AndOr => apply(main, extra, |a, b| a & b),
+            _ => apply(main, extra, |a, b| a & !b),
         }
     }
 }
 
-/// Appends the `operation` on two sources, and then the rest of the longer. Returns the length of
-/// the shorter.
+/// Appends `size` bytes that are the `operation` on all the sources, as far as each goes.
+/// Memory serves two sources faster together than in turn.
 #[inline(always)]
-fn append(
+fn reduce<'a>(
     result: &mut Vec<u8>,
+    size: usize,
     first: &[u8],
-    second: Option<&[u8]>,
+    mut others: impl Iterator<Item = &'a [u8]>,
     operation: impl Fn(u8, u8) -> u8,
-) -> usize {
-    let Some(second) = second else {
-        result.extend_from_slice(first);
-        return first.len();
-    };
-    result.extend(first.iter().zip(second).map(|(&a, &b)| operation(a, b)));
-    let shared = first.len().min(second.len());
-    result.extend_from_slice(&first[shared..]);
-    result.extend_from_slice(&second[shared..]);
-    shared
+) {
+    let start = result.len();
+    let (both, rest) = join(first, others.next().unwrap_or_default(), &operation);
+    result.extend(both);
+    result.extend_from_slice(rest);
+    result.resize(start + size, 0);
+    while let Some(first) = others.next() {
+        let (both, rest) = join(first, others.next().unwrap_or_default(), &operation);
+        let (head, tail) = result[start..].split_at_mut(both.len());
+        for (byte, other) in head.iter_mut().zip(both) {
+            *byte = operation(*byte, other);
+        }
+        apply(tail, rest, &operation);
+    }
+}
+
+/// The `operation` on two sources as far as both go, and the rest of the longer.
+#[inline(always)]
+fn join<'a>(
+    a: &'a [u8],
+    b: &'a [u8],
+    operation: impl Fn(u8, u8) -> u8,
+) -> (impl ExactSizeIterator<Item = u8>, &'a [u8]) {
+    let rest = a.get(b.len()..).unwrap_or_else(|| &b[a.len()..]);
+    (a.iter().zip(b).map(move |(&a, &b)| operation(a, b)), rest)
 }
 
 /// Applies `operation` to as much of `target` as `source` covers.

@@ -43,7 +43,7 @@ fn operators_agree_with_their_definitions() {
     use Operator::*;
     let rng = &mut Rng::with_seed(2);
     for operator in [And, Or, Xor, Not, Diff, Diff1, AndOr, One].repeat(15) {
-        let sources: Vec<_> = (0..rng.u8(1..5))
+        let sources: Vec<_> = (0..rng.u8(1..7))
             .map(|_| any_bytes(rng).repeat(if rng.u8(..4) == 0 { 30 } else { 1 }))
             .collect();
         let result = operator.combine(sources.iter().map(Vec::as_slice).collect());

@@ -36,7 +36,7 @@ fn a_set_matches_a_model_in_every_form() {
             assert_eq!(set.view().contains(member), model.contains(&text), "seed {seed}");
             match rng.u8(..8) {
                 0 => {
-                    let most = if step % 97 == 0 { model.len() } else { model.len().min(2) };
+                    let most = if step < 3500 { model.len().min(2) } else { model.len() / 2 };
                     let (count, len) = (rng.usize(..=most), model.len());
                     set.pop(count, &mut rng, |member| assert!(model.remove(&*member.text())));
                     assert_eq!(model.len(), len - count);

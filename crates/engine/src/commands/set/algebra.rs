@@ -7,7 +7,8 @@ use mooli_collections::{Element, Kind, Record};
 use mooli_resp::Reply;
 use smallvec::SmallVec;
 
-use crate::commands::shared::{NotAboveZero, cardinality_limit, sift_all};
+use crate::commands::shared::sift::sift_all;
+use crate::commands::shared::{NotAboveZero, cardinality_limit};
 use crate::{Args, Arity, Command, Context, Error, Event, Flags, Keys, Keyspace, Result};
 
 /// A union with a set of more members than this is not packed, so it has no order to keep.

@@ -5,8 +5,9 @@ pub mod pop;
 pub mod range;
 pub mod sample;
 pub mod scan;
+pub mod sift;
 
-use mooli_collections::{Contents, SIFTED_AT_ONCE, Stage};
+use mooli_collections::{Contents, Stage};
 
 use crate::{Args, Keyspace, Refusal, Result};
 
@@ -37,46 +38,6 @@ pub fn cardinality_limit(mut args: Args) -> Result<usize> {
         limit = args.count(0, Negative)?;
     }
     args.end().map(|()| zero_is_all(limit))
-}
-
-/// Passes `items` through all the `sieves` a group at a time, so that their lookups can overlap, and
-/// shows what is left to `visit`. Counts those up to `limit`, and stops soon after that.
-#[inline]
-pub fn sift_all<T, S>(
-    mut items: impl Iterator<Item = T>,
-    sieves: &[S],
-    sift: impl Fn(&S, &mut Vec<T>),
-    limit: usize,
-    mut visit: impl FnMut(&[T]),
-) -> usize {
-    let mut count = 0;
-    let mut finish = |group: &mut Vec<T>| {
-        for sieve in sieves {
-            if group.is_empty() {
-                break;
-            }
-            sift(sieve, group);
-        }
-        visit(group);
-        count += group.len();
-        group.clear();
-        count
-    };
-    let (mut group, mut size) = (Vec::with_capacity(SIFTED_AT_ONCE), limit.min(SIFTED_AT_ONCE));
-    let mut add = |item| {
-        group.push(item);
-        group.len() < size || {
-            size = SIFTED_AT_ONCE.min(2 * size);
-            finish(&mut group) < limit
-        }
-    };
-    // Nested iterators are quicker when they need not be able to stop.
-    if limit == usize::MAX {
-        items.for_each(|item| _ = add(item));
-    } else {
-        items.all(add);
-    }
-    finish(&mut group).min(limit)
 }
 
 /// Given a key and then members, lets the cache misses of looking those up overlap.

@@ -11,7 +11,8 @@ use mooli_resp::float::DoubleBuffer;
 
 use super::{Listing, ZSetError, store, view};
 use crate::command::Handler;
-use crate::commands::shared::{cardinality_limit, sift_all};
+use crate::commands::shared::cardinality_limit;
+use crate::commands::shared::sift::sift_all;
 use crate::{Args, Arity, Command, Context, Error, Flags, Key, Keys, Keyspace, Result};
 
 pub const ZUNION: Command = lister("zunion", |cx, args| list(cx, args, Operation::Union))
