@@ -110,7 +110,8 @@ impl Block {
         let gap = self.gap(index..index);
         match end {
             End::Head => {
-                (self.first, self.used.start) = (self.first - 1, self.used.start - size as u16)
+                self.first -= 1;
+                self.used.start -= size as u16;
             }
             End::Tail => self.used.end += size as u16,
         }
@@ -126,7 +127,8 @@ impl Block {
         let size = gap.bytes.len() as u16 - 1;
         match end {
             End::Head => {
-                (self.first, self.used.start) = (self.first + count as i64, self.used.start + size)
+                self.first += count as i64;
+                self.used.start += size;
             }
             End::Tail => self.used.end -= size,
         }

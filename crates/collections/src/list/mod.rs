@@ -128,7 +128,7 @@ impl<'a> List<'a> {
     }
 
     /// The elements from one end onwards, leaving out the first `skip`.
-    #[inline]
+    #[inline(always)]
     pub fn walk(self, from: End, skip: usize) -> Walk<'a> {
         let rest = match self.0 {
             _ if skip >= self.len() => Rest::default(),
@@ -218,10 +218,11 @@ impl<'a> ListMut<'a> {
     pub fn push_all(&mut self, end: End, elements: &[&[u8]]) {
         if let ([_, _, ..], Form::Packed(Run { len, .. })) = (elements, self.view().0) {
             let linked = elements.iter().map(|&element| Linked::new(element.into()));
-            if match end {
+            let fitted = match end {
                 End::Head => self.splice_packed(0..0, linked.rev()),
                 End::Tail => self.splice_packed(len..len, linked),
-            } {
+            };
+            if fitted {
                 return;
             }
         }
@@ -312,10 +313,8 @@ impl<'a> ListMut<'a> {
         let (gap, len) = (Gap::new(bytes, len, range.clone()), len - range.len() + elements.len());
         let fits = bytes.len() - gap.bytes.len() + size <= BLOCK_BYTES;
         if fits {
-            gap.fill(
-                self.0.reshape(header + gap.bytes.start..header + gap.bytes.end, size),
-                elements,
-            );
+            let old = header + gap.bytes.start..header + gap.bytes.end;
+            gap.fill(self.0.reshape(old, size), elements);
             self.write_header(header, len);
         }
         fits

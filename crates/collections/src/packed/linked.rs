@@ -56,8 +56,11 @@ impl<'a> Rest<'a> {
     }
 
     /// The rest of a `run` of `len` elements, after `count` at one end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn after(run: &'a [u8], len: usize, from: End, count: usize) -> Self {
+        if count == 0 {
+            return Self::new(run);
+        }
         let index = if from == End::Head { count } else { len - count };
         let Gap { bytes, before, after } = Gap::new(run, len, index..index);
         match from {

@@ -29,10 +29,13 @@ fn build<T>(key: &[u8], entries: &mut [T], given: impl Fn(&T) -> Given + Copy) -
     {
         entries.reverse();
     }
-    entries.sort_unstable_by(
+    // The sort would notice this too, but with a call for each comparison.
+    if !entries.array_windows().all(
         #[inline(always)]
-        |a, b| given(a).order(given(b)),
-    );
+        |[a, b]| given(a).order(given(b)).is_le(),
+    ) {
+        entries.sort_unstable_by(|a, b| given(a).order(given(b)));
+    }
     let entries = entries.iter().map(given);
     if let Some((bytes, may_repeat)) = pack(entries.clone()) {
         let repeats = may_repeat && Block::new(&bytes).has_repeats();

@@ -78,7 +78,7 @@ fn reply_with(reply: &mut Reply, item: Item) {
 }
 
 /// Replies with each of the next `count` elements.
-#[inline]
+#[inline(always)]
 fn reply_with_next(reply: &mut Reply, mut walk: Walk, count: usize) {
     for _ in 0..count {
         reply_with(reply, walk.next_item().expect("the list is that long"));
