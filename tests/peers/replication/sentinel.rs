@@ -48,6 +48,10 @@ fn sentinel_fails_over_the_client_follows_and_the_old_primary_rejoins() {
     );
     let mut sentinels =
         [(); 3].map(|()| start_from_file(Program::redis(), &watching, &["--sentinel"]));
+    // Each stall of two seconds would make a Sentinel do nothing for thirty.
+    for sentinel in &sentinels {
+        assert_eq!(sentinel.client().run("SENTINEL DEBUG TILT-TRIGGER 3600000"), "OK");
+    }
     let knows_all = |sentinel: &Server| {
         let primary = sentinel.client().run("SENTINEL MASTER main");
         ["num-slaves", "num-other-sentinels"].iter().all(|field| primary.field(field).text() == "2")
