@@ -141,6 +141,7 @@ impl<'e> Executor<'e> {
         if consumed > 0 || stop == Some(Stop::Stalled) || was_parked != session.is_parked() {
             session.report_activity(self.keyspace.stopwatch.tick);
         }
+        self.keyspace.keep_pace();
         session.needs = session.needs.max(self.keyspace.needs);
         Progress { consumed, settled, stop: stop.unwrap_or(Stop::NeedInput) }
     }

@@ -12,6 +12,8 @@ use crate::locking::Latch;
 
 /// Buffers that have grown past this are given back once they are empty.
 const KEPT_BYTES: usize = 256 << 10;
+/// A lane with more than this is full.
+const LANE_BYTES: usize = 8 << 20;
 
 fn reset(bytes: &mut Vec<u8>) {
     bytes.clear();
@@ -31,6 +33,8 @@ pub(crate) struct Pending {
     commands: usize,
     first_db: usize,
     last_db: usize,
+    /// The last commit left the lane full.
+    pub filled_lane: bool,
 }
 
 impl Pending {
@@ -74,6 +78,7 @@ impl Pending {
             }
             _ => batch.runs.push(Run { last: position, start, end, first_db, last_db }),
         }
+        self.filled_lane = end > LANE_BYTES;
         drop(batch);
         reset(&mut self.bytes);
         self.commands = 0;

@@ -77,6 +77,15 @@ impl Keyspace<'_> {
         }
     }
 
+    /// Waits for the stream's readers if this thread is far ahead of them. Otherwise clients that
+    /// do not wait for their replies could fill memory while another thread writes to a slow disk.
+    #[inline]
+    pub(crate) fn keep_pace(&mut self) {
+        if std::mem::take(&mut self.pending.filled_lane) {
+            self.engine.effects.pump();
+        }
+    }
+
     /// How expired keys are treated, for anyone but a replayed stream.
     #[inline]
     pub(crate) fn expiry_under(conditions: Conditions) -> Expiry {

@@ -5,6 +5,7 @@ mod bitmap;
 mod client;
 mod config;
 mod dump;
+mod effects;
 mod geo;
 mod hash;
 mod hyperloglog;
