@@ -186,11 +186,10 @@ impl<'a> Race<'a> {
     /// In microseconds, when commands come at `rate` a second whatever the server does.
     pub fn p99s_at(&mut self, rate: f64, options: &Options) -> Result<Vec<f64>> {
         let offer = |generator: &mut Generator, length| generator.offer(rate, length);
-        Ok(self
-            .run(Turns::new(options.quick), offer)?
-            .iter()
-            .map(|speed| speed.latency[1])
-            .collect())
+        // One pause of the machine spoils a turn's p99, so a steady median takes more of them.
+        let usual = Turns::new(options.quick);
+        let turns = Turns { rounds: 3 * usual.rounds, ..usual };
+        Ok(self.run(turns, offer)?.iter().map(|speed| speed.latency[1]).collect())
     }
 
     fn run(
