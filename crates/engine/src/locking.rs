@@ -10,6 +10,7 @@
 //! others finish what they hold without waiting for anything.
 
 use std::ops::DerefMut;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -71,6 +72,9 @@ impl<T> Latch for SpinMutex<T> {
     }
 }
 
+/// How many threads have given up their processor to wait for a stripe.
+static YIELDED: AtomicUsize = AtomicUsize::new(0);
+
 /// Spins for as long as a short command takes, and then leaves the processor to the holder.
 #[cold]
 fn back_off<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
@@ -79,11 +83,22 @@ fn back_off<T>(mutex: &SpinMutex<T>) -> Option<SpinMutexGuard<'_, T>> {
         if let Some(guard) = spin(|| (!mutex.is_locked()).then(|| mutex.try_lock()).flatten()) {
             return Some(guard);
         }
-        match started.elapsed() {
-            waited if waited < NAP => thread::yield_now(),
-            waited if waited < PATIENCE => thread::sleep(NAP),
-            _ => return None,
+        let waited = Some(started.elapsed()).filter(|&waited| waited < PATIENCE)?;
+        YIELDED.fetch_add(1, Ordering::Relaxed);
+        if waited < NAP {
+            thread::yield_now()
+        } else {
+            thread::sleep(NAP)
         }
+        YIELDED.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+/// For a background thread that holds one stripe after another, to call between them. A waiter
+/// that left it the processor would otherwise get that back only after a whole time slice.
+pub(crate) fn give_way() {
+    if YIELDED.load(Ordering::Relaxed) > 0 {
+        thread::sleep(NAP);
     }
 }
 

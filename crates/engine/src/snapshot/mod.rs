@@ -12,6 +12,7 @@
 mod capture;
 mod dataset;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub(crate) use capture::Capture;
@@ -20,7 +21,7 @@ use mooli_collections::{Contents, Record};
 
 use crate::effects::{Position, Sink};
 use crate::keyspace::{Census, Db, Locks};
-use crate::locking::{STRIPES, Stalled};
+use crate::locking::{Stalled, give_way};
 use crate::state::Conditions;
 use crate::{Engine, Keyspace};
 
@@ -82,8 +83,7 @@ impl<'e> Cut<'_, 'e> {
             databases: (0..engine.databases).map(|db| self.keyspace.census(db)).collect(),
             libraries: engine.libraries.lock().clone(),
             keyspace: Keyspace::new(engine),
-            stripe: 0,
-            walking: None,
+            unfinished: (0..=u8::MAX).map(|stripe| Place { stripe, walking: None }).collect(),
         })
     }
 }
@@ -96,7 +96,13 @@ pub struct Snapshot<'e> {
     pub databases: Vec<Census>,
     pub libraries: Vec<Arc<[u8]>>,
     keyspace: Keyspace<'e>,
-    stripe: usize,
+    /// The stripes take turns. Locking one again and again would starve those who wait for it.
+    unfinished: VecDeque<Place>,
+}
+
+/// How far the walk of a stripe has got.
+struct Place {
+    stripe: u8,
     /// The table being walked, by its number at the cut, and the cursor in it.
     walking: Option<(u16, u64)>,
 }
@@ -112,20 +118,17 @@ impl Snapshot<'_> {
         if capture.drain(&mut visit) {
             return true;
         }
-        if self.stripe == STRIPES {
-            return false;
-        }
-        let (stripe, mut large) = (self.stripe as u8, Vec::new());
+        let Some(Place { stripe, mut walking }) = self.unfinished.pop_front() else { return false };
+        let mut large = Vec::new();
         // A stall is a long script: the caller comes back.
-        let _ = self.keyspace.transact(Locks::Stripes(&[stripe]), |keyspace| {
+        let is_finished = self.keyspace.transact(Locks::Stripes(&[stripe]), |keyspace| {
             let stripe = keyspace.held.get_mut(stripe);
             let unread = stripe.dbs.iter_mut().filter(|db| db.cut_as.is_some());
             let Some(Db { table, cut_as, .. }) = unread.min_by_key(|db| db.cut_as) else {
-                (self.stripe, self.walking) = (self.stripe + 1, None);
-                return;
+                return true;
             };
             let number = cut_as.expect("the table is unread");
-            let cursor = self.walking.filter(|walking| walking.0 == number).map_or(0, |at| at.1);
+            let cursor = walking.filter(|walking| walking.0 == number).map_or(0, |at| at.1);
             let cursor = table.scan_mut(cursor, SLICE, |record| {
                 if record.mark() != stripe.mark {
                     record.set_mark(stripe.mark);
@@ -135,9 +138,14 @@ impl Snapshot<'_> {
                     }
                 }
             });
-            self.walking = Some((number, cursor));
+            walking = Some((number, cursor));
             *cut_as = cut_as.filter(|_| cursor != 0);
+            false
         });
+        give_way();
+        if is_finished != Ok(true) {
+            self.unfinished.push_back(Place { stripe, walking });
+        }
         large.into_iter().for_each(|(db, record)| visit(db, &record));
         true
     }
