@@ -28,7 +28,7 @@ impl LargeString {
     }
 
     #[inline]
-    fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.buffer[self.range.clone()]
     }
 

@@ -44,7 +44,7 @@ impl<'a> Item<'a> {
     pub fn element(self) -> Element<'a> {
         match self {
             Self::Packed(element) => element,
-            Self::Long(long) => long.buffer[long.range.clone()].into(),
+            Self::Long(long) => long.bytes().into(),
         }
     }
 
